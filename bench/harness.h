@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <time.h>
 
 /* Each program supplies these, and LAUNCH(kernel, grid, arguments...). */
@@ -59,7 +60,20 @@ static int stop(void) {
     rep_ms[rep] = now_ms() - rep_ms[rep];
     return 0;
 }
-#define REPEAT for (rep = 0; rep < RUNS; rep++)
+
+/* Programs that name one file in BENCH_TURNS prepare their data at once, and are timed alone. */
+static FILE *turns;
+static int turn_depth;
+static int begin_turn(int how) {
+    if (turns && turn_depth++ == 0) flock(fileno(turns), how);
+    return 0;
+}
+static int end_turn(void) {
+    if (turns && --turn_depth == 0) flock(fileno(turns), LOCK_UN);
+    return 0;
+}
+#define REPEAT for (rep = begin_turn(LOCK_EX); rep < RUNS || end_turn(); rep++)
+#define UNTIMED(call) (begin_turn(LOCK_SH), call, end_turn())
 #define TIMED(passes) for (int pass = start(); pass < (passes) || stop(); pass++)
 
 /* Memory, all of it released when the workload ends. */
@@ -73,16 +87,17 @@ static void *host_new(size_t bytes) {
     return host_blocks[host_count++] = need(calloc(bytes + 1, 1));
 }
 static void *dev_new(size_t bytes) {
-    return dev_blocks[dev_count++] = dev_alloc(bytes);
+    UNTIMED(dev_blocks[dev_count] = dev_alloc(bytes));
+    return dev_blocks[dev_count++];
 }
 static void *upload(const void *h, size_t bytes) {
     void *d = dev_new(bytes);
-    dev_write(d, h, bytes);
+    UNTIMED(dev_write(d, h, bytes));
     return d;
 }
 static void *download(void *d, size_t bytes) {
     void *h = host_new(bytes);
-    dev_read(h, d, bytes);
+    UNTIMED(dev_read(h, d, bytes));
     return h;
 }
 #define HOST(T, n) ((T *)host_new(sizeof(T) * (n)))
@@ -137,7 +152,7 @@ static int run_workload(const Workload *w) {
         fprintf(stderr, "# %s warmup_ms %.3f setup_and_check_ms %.0f\n", w->name, rep_ms[0],
                 untimed);
     while (host_count) free(host_blocks[--host_count]);
-    while (dev_count) dev_free(dev_blocks[--dev_count]);
+    while (dev_count) UNTIMED(dev_free(dev_blocks[--dev_count]));
     return ok;
 }
 
@@ -161,7 +176,8 @@ static int run_suite(const Workload *all, int count, int argc, char **argv) {
         return 2;
     }
     verbose = getenv("BENCH_VERBOSE") != NULL;
-    dev_init();
+    if (getenv("BENCH_TURNS")) turns = (FILE *)need(fopen(getenv("BENCH_TURNS"), "w"));
+    UNTIMED(dev_init());
     for (int i = 0; i < count; i++)
         if (!chosen || chosen >> i & 1) wrong |= !run_workload(&all[i]);
     return wrong;

@@ -1,19 +1,10 @@
-// What guards cost where a launch cannot be proved safe, and what a launch itself costs.
-// Prints `name time` for each: milliseconds, or microseconds for the launches.
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
-#include <cstdlib>
+// What guards cost in kernels that do little but an access that cannot be proved safe.
+#include "measure.h"
+
 #include <random>
 #include <vector>
 
-constexpr int kCount = 1 << 24, kBlock = 256, kBlocks = kCount / kBlock, kLaunches = 20000;
-
-static void check(cudaError_t error) {
-    if (error == cudaSuccess) return;
-    fprintf(stderr, "%s\n", cudaGetErrorString(error));
-    exit(2);
-}
+constexpr int kCount = 1 << 24, kBlock = 256, kBlocks = kCount / kBlock;
 
 template <class T> static T *upload(const std::vector<T> &values) {
     T *memory;
@@ -29,17 +20,8 @@ static int *random_below(int limit, int count = kCount) {
     return upload(values);
 }
 
-// The best of seven, after a run that compiles.
 template <class Launch> static void measure(const char *name, int times, Launch launch) {
-    double best = 1e9;
-    for (int round = 0; round < 8; round++) {
-        auto start = std::chrono::steady_clock::now();
-        for (int i = 0; i < times; i++) launch(i);
-        check(cudaDeviceSynchronize());
-        std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-        if (round > 0) best = std::min(best, taken.count());
-    }
-    printf("%s %.3f\n", name, times == kLaunches ? best * 1000 / times : best);
+    printf("%s %.3f\n", name, best_milliseconds(times, launch));
 }
 
 __device__ int thread_number() {
@@ -106,12 +88,6 @@ __global__ void calls(float *out, const float *a, const float *b) {
     out[thread_number()] = blend(a, b, thread_number());
 }
 
-__global__ void empty() {}
-
-__global__ void touch(int *values, int index) {
-    values[index] = index;
-}
-
 static Node *ring_of_nodes(int count) {
     std::vector<Node> nodes(count);
     Node *memory = upload(nodes);
@@ -132,13 +108,10 @@ int main() {
 
     measure("gather", 10, [&](int) { gather<<<kBlocks, kBlock>>>(out, a, index); });
     measure("scatter_add", 10, [&](int) { scatter_add<<<kBlocks, kBlock>>>(out, index); });
-    measure("search", 2, [&](int) { search<<<kBlocks, kBlock>>>(result, sorted, 1 << 20, index); });
+    measure("bisect", 2, [&](int) { search<<<kBlocks, kBlock>>>(result, sorted, 1 << 20, index); });
     measure("shared_table", 5,
             [&](int) { shared_table<<<kBlocks, kBlock>>>(result, small, small); });
     measure("loaded_pointers", 10, [&](int) { loaded_pointers<<<kBlocks, kBlock>>>(arrays); });
     measure("chase", 5, [&](int) { chase<<<kBlocks, kBlock>>>(result, nodes); });
     measure("calls", 10, [&](int) { calls<<<kBlocks, kBlock>>>(out, a, b); });
-    measure("launch_empty", kLaunches, [&](int) { empty<<<1, 1>>>(); });
-    measure("launch_same", kLaunches, [&](int) { touch<<<1, 1>>>(result, 0); });
-    measure("launch_changing", kLaunches, [&](int i) { touch<<<1, 1>>>(result, i); });
 }

@@ -1,0 +1,24 @@
+// Timing for the programs of this folder.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+static void check(cudaError_t error) {
+    if (error == cudaSuccess) return;
+    fprintf(stderr, "%s\n", cudaGetErrorString(error));
+    exit(2);
+}
+
+// The best of seven rounds, after one that compiles.
+template <class Launch> static double best_milliseconds(int times, Launch launch) {
+    double best = 1e9;
+    for (int round = 0; round < 8; round++) {
+        auto start = std::chrono::steady_clock::now();
+        for (int i = 0; i < times; i++) launch(i);
+        check(cudaDeviceSynchronize());
+        std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+        if (round > 0) best = std::min(best, taken.count());
+    }
+    return best;
+}
