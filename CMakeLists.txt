@@ -12,7 +12,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
 # From the bottom of the architecture to its top: a folder includes only those before it.
-foreach(folder arch base ptx kir debug api report cpu gpu check libraries driver attach python cli)
+foreach(folder arch base ptx kir debug api report protection cpu gpu check libraries driver
+               attach python cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -1,5 +1,5 @@
 # The compiler is a module of its own, so that LLVM is loaded only when a kernel repays it.
-culprit_component(cpu USES culprit_api culprit_debug culprit_kir EXCEPT "^jit/")
+culprit_component(cpu USES culprit_api culprit_debug culprit_kir culprit_protection EXCEPT "^jit/")
 
 # Without these the C compiler does not vectorise an instruction's loop over its lanes.
 file(GLOB_RECURSE instructions CONFIGURE_DEPENDS ops/*.c texture/*.c watch/kernel/marks.c

@@ -1,4 +1,4 @@
-culprit_component(gpu USES culprit_api culprit_kir)
+culprit_component(gpu USES culprit_api culprit_kir culprit_protection)
 
 # The guards' PTX libraries are compiled in, as lists of bytes.
 foreach(library support heap floats)

@@ -140,6 +140,7 @@ static const Engine *start(const Observer *checker, const Platform *chosen) {
     observer = checker;
     platform = chosen;
     unseen_work_follow(follow_unseen);
+    hazards_start();
     pthread_atfork(engine_lock, engine_unlock, forget_in_child);
     return &engine;
 }

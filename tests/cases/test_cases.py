@@ -17,7 +17,6 @@ CORE_CASES = [name for name in CASES if name.startswith("core-")]
 BEYOND_THE_MOCK = {
     "async-copy-waited-before-commit",
     "cublas-leading-dimension-of-square-case",
-    "host-reads-before-async-copy-ends",
     "managed-read-before-synchronize",
     "mbarrier-wait-on-old-phase",
 }

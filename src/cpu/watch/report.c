@@ -1,5 +1,7 @@
 #include "cpu/watch/report.h"
 
+#include "protection/protection.h"
+
 static const Observer *listener;
 
 void hazards_go_to(const Observer *observer) {
@@ -10,10 +12,6 @@ void hazard_report(const Hazard *hazard) {
     listener->hazard(hazard);
 }
 
-void hazards_not_all_checked(const char *accesses, const char *reason) {
-    listener->remark("%s were not all checked for races, since %s", accesses, reason);
-}
-
-void hazards_of_host_unchecked(const char *reason) {
-    listener->unwatched_host(reason);
+void hazards_report_unwatched_host(void) {
+    protection_finish(listener);
 }

@@ -8,5 +8,4 @@ void hazards_go_to(const Observer *observer);
 
 /* The caller holds no lock. */
 void hazard_report(const Hazard *hazard);
-void hazards_not_all_checked(const char *accesses, const char *reason);
-void hazards_of_host_unchecked(const char *reason);
+void hazards_report_unwatched_host(void); /* if it was not watched */

@@ -7,8 +7,13 @@
 #include "cpu/watch/stream/history.h"
 #include "cpu/watch/stream/lifetimes.h"
 
+/* As the GPU engine's mock we are only the device, and that engine watches the host. */
+static bool watches_host(void) {
+    return checking(CHECK_RACES) && settings()->engine != ENGINE_GPU;
+}
+
 static bool is_shared_with_host(const MemoryObject *object) {
-    return checking(CHECK_RACES) && memory_host_can_reach(object);
+    return watches_host() && memory_host_can_reach(object);
 }
 
 static void allocated(MemoryObject *object) {
@@ -29,9 +34,9 @@ void watch_start(const Observer *observer) {
     static const MemoryListener listener = {allocated, released};
     hazards_go_to(observer);
     if (checking(CHECK_INIT | CHECK_RACES)) memory_listen(&listener);
-    if (checking(CHECK_RACES)) visits_start();
+    if (watches_host()) visits_start();
 }
 
 void watch_finish(void) {
-    if (checking(CHECK_RACES)) visits_finish();
+    if (watches_host()) visits_finish();
 }

@@ -174,6 +174,7 @@ static bool has_ordering(const PtxFunction *function) {
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
         if (instruction->opcode == PTX_OP_MEMBAR || instruction->opcode == PTX_OP_FENCE ||
+            instruction->scope == PTX_SCOPE_SYS ||
             (instruction->order > PTX_ORDER_WEAK && instruction->space != PTX_SPACE_SHARED)) {
             return true;
         }

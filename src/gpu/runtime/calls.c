@@ -35,13 +35,15 @@ static bool should_retry(cudaError_t result) {
         if (!cuda()->name) return refuse(#name);                                                   \
         cudaError_t(*call) parameters = gpu_##name ? gpu_##name : cuda()->name;                    \
         uint32_t launches = launches_so_far();                                                     \
+        if (needs_following_ahead(ENTRY_##name)) follow_ahead();                                   \
         cudaError_t outcome = call arguments;                                                      \
         if (should_retry(outcome)) outcome = call arguments;                                       \
         if (waits_for_work(ENTRY_##name) && outcome != cudaErrorNotReady)                          \
             exit_note_wait(launches);                                                              \
         faults_collect(outcome);                                                                   \
-        if (outcome != cudaSuccess) return outcome;                                                \
-        if (follow_##name)                                                                         \
+        if (outcome != cudaSuccess)                                                                \
+            follow_failure(outcome);                                                               \
+        else if (follow_##name)                                                                    \
             follow_##name arguments;                                                               \
         else                                                                                       \
             follow_other(ENTRY_##name, #name);                                                     \

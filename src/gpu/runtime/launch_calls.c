@@ -33,6 +33,7 @@ static cudaError_t launch(DispatchRequest *request, Submit *submit, const void *
     engine_lock();
     cudaError_t error = dispatch_make(&dispatch, request);
     engine_unlock();
+    follow_launch_ahead(&dispatch);
     if (!error) error = submit(request, &dispatch, how);
     if (dispatch.is_guarded && guards_may_be_why(error)) {
         engine_lock();

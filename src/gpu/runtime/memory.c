@@ -2,6 +2,7 @@
  */
 #include "base/settings.h"
 #include "gpu/runtime/graphs.h"
+#include "gpu/runtime/hazards/hazards.h"
 #include "gpu/runtime/quarantine.h"
 
 typedef struct GpuMemoryRequest {
@@ -36,6 +37,7 @@ static void record(GpuObjectKind kind, bool is_everywhere, void *memory, size_t 
 static cudaError_t allocate(GpuMemoryRequest request, void **memory, size_t size) {
     bool wants_gap = checking(CHECK_BOUNDS) && size > 0 && size + GAP_SIZE > size;
     size_t gap = wants_gap && request.kind != OBJECT_POOLED ? GAP_SIZE : 0;
+    if (request.kind == OBJECT_PINNED) gap = hazards_pinned_gap(size, gap);
     cudaError_t error = ask_cuda(&request, memory, size + gap);
     if (error == cudaErrorMemoryAllocation && gap > 0) {
         gap = 0;

@@ -31,7 +31,7 @@ GpuObject *objects_add(GpuObject description) {
 
 void objects_remove(GpuObject *object) {
     if (object->kind != OBJECT_CARVED) remove_overlaps(&pieces, object->range);
-    hazards_forget((Extent){object->range.base, object->range.size});
+    hazards_remove_object(object);
     range_map_remove(map_for(object), &object->range);
     version++;
     if (object->kind != OBJECT_CARVED) {

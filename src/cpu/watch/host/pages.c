@@ -1,7 +1,6 @@
 #include "cpu/watch/host/pages.h"
 
 #include "base/settings.h"
-#include "cpu/watch/host/visits.h"
 #include "cpu/watch/kernel/plan.h"
 
 #include <string.h>
@@ -148,7 +147,7 @@ void watch_return_to_host(void) {
     bool has_any = !TAILQ_EMPTY(&open_registered) || !TAILQ_EMPTY(&unsealed) || protected_count;
     schedule_unlock();
     if (!has_any) return;
-    visits_listen();
+    protection_listen();
 
     schedule_lock();
     for (Ward *ward; (ward = TAILQ_FIRST(&unsealed));) seal(ward);

@@ -8,18 +8,9 @@
 
 #include "base/range_map.h"
 #include "cpu/watch/stream/schedule.h"
+#include "protection/protection.h"
 
 #include <sys/queue.h>
-#include <unistd.h>
-
-/* The unit of protection, which may hold several of a footprint's pages. */
-static inline uint64_t system_page_size(void) {
-    return getpagesize();
-}
-
-static inline uint64_t system_page_of(uint64_t address) {
-    return align_down(address, system_page_size());
-}
 
 /* An object that the host can reach. */
 typedef struct Ward {

@@ -1,25 +1,11 @@
 #include "cpu/watch/host/visits.h"
 
-#include "arch/faults.h"
-#include "base/imports.h"
-#include "base/segv.h"
-#include "base/thread.h"
-#include "cpu/watch/host/libc.h"
-#include "cpu/watch/host/masks.h"
 #include "cpu/watch/host/pages.h"
-#include "cpu/watch/host/step.h"
 #include "cpu/watch/report.h"
 
 #include <errno.h>
-#include <gnu/libc-version.h>
-#include <stdatomic.h>
 
 #define MAX_PENDING 4096
-
-/* A single step costs microseconds. After this many the host gets one for each so many
- * nanoseconds, and otherwise the page is opened. */
-#define FREE_STEPS 20000
-#define NANOSECONDS_PER_STEP 50000
 
 typedef struct HostVisit {
     Racer racer;
@@ -27,12 +13,7 @@ typedef struct HostVisit {
     void *context; /* of the fault, until the stack is known */
 } HostVisit;
 
-/* What may still race with a later access to a page. */
-typedef enum Stake { STAKE_NONE, STAKE_READS, STAKE_WRITES } Stake;
-
 static ARRAY(HostVisit) pending;
-static LoadedObject libc;
-static _Atomic bool has_ring, has_deaf_thread; /* the reasons to watch nothing */
 
 /* ---- Judging; these need the schedule's lock ---- */
 
@@ -109,14 +90,6 @@ void visits_judge_pending(const Work *work, Races *races) {
 
 /* ---- Faults ---- */
 
-static bool can_afford_step(void) {
-    static uint64_t paid_until;
-    uint64_t now = clock_now(), credit = (uint64_t)FREE_STEPS * NANOSECONDS_PER_STEP;
-    if (paid_until > now + credit) return false;
-    paid_until = max_u64(paid_until, now) + NANOSECONDS_PER_STEP;
-    return true;
-}
-
 static void close_after_step(uint64_t page) {
     schedule_lock();
     Ward *ward = pages_find(page);
@@ -124,19 +97,10 @@ static void close_after_step(uint64_t page) {
     schedule_unlock();
 }
 
-/* libc follows its own access to a mutex or to a file's buffer with a system call on it. */
-static bool is_in_libc(const Segv *fault) {
-    return object_holds(&libc, (uintptr_t)arch_next_instruction(fault->context));
-}
-
 static bool let_through(const Segv *fault, Stake stake) {
     Ward *ward = pages_find(fault->address);
-    if (!ward) return false;
-    uint64_t page = system_page_of(fault->address);
-    if (is_in_libc(fault)) stake = STAKE_NONE;
-    if (stake == STAKE_READS && !fault->is_write) return pages_open(ward, page, false);
-    if (stake != STAKE_NONE && can_afford_step()) step_once(fault->context, close_after_step, page);
-    return pages_open(ward, page, true);
+    return ward && pages_open(ward, system_page_of(fault->address),
+                              fault_admit(fault, stake, close_after_step));
 }
 
 static HostVisit visit_of(uint64_t address, uint64_t size, bool writes) {
@@ -146,8 +110,6 @@ static HostVisit visit_of(uint64_t address, uint64_t size, bool writes) {
 }
 
 static bool on_fault(const Segv *fault) {
-    const uint8_t *instruction = arch_next_instruction(fault->context);
-    if (system_page_of((uintptr_t)instruction) == system_page_of(fault->address)) return false;
     schedule_lock();
     const Ward *ward = pages_find(fault->address);
     if (!ward) {
@@ -155,10 +117,7 @@ static bool on_fault(const Segv *fault) {
         return false;
     }
 
-    /* An access that straddles two pages faults at the start of the second. */
-    bool may_straddle = fault->address == system_page_of(fault->address) &&
-                        (ward->is_registered || fault->address != ward->pages.base);
-    unsigned width = may_straddle ? 1 : arch_access_width(instruction);
+    unsigned width = fault_width(fault, ward->is_registered || fault->address != ward->pages.base);
     HostVisit visit = visit_of(fault->address, width, fault->is_write);
     visit.context = fault->context;
     Races races = {0};
@@ -166,45 +125,6 @@ static bool on_fault(const Segv *fault) {
     schedule_unlock();
     races_report(&races);
     return is_repaired;
-}
-
-static void give_up(_Atomic bool *reason) {
-    if (atomic_exchange(reason, true)) return;
-    schedule_lock();
-    pages_give_up();
-    schedule_unlock();
-}
-
-void visits_note_ring(void) {
-    give_up(&has_ring);
-}
-
-void visits_start(void) {
-    masks_keep_faults_open();
-    libc_redirect_system_calls();
-    imports_refresh();
-}
-
-static void start_listening(void) {
-    object_find((uintptr_t)gnu_get_libc_version(), &libc);
-    segv_listen(on_fault);
-    libc_redirect_copies();
-    if (masks_any_thread_blocks_faults()) give_up(&has_deaf_thread);
-}
-
-void visits_listen(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_listening);
-    imports_refresh();
-}
-
-/* Many libraries have a thread that blocks all signals, and so does any thread as it starts. */
-static void report_giving_up(void) {
-    if (has_ring && pages_were_wanted())
-        hazards_of_host_unchecked("the program uses io_uring");
-    else if (has_deaf_thread && pages_were_wanted())
-        hazards_not_all_checked("the host's accesses to pinned and managed memory",
-                                "a thread blocks SIGSEGV");
 }
 
 /* ---- Buffers ---- */
@@ -225,7 +145,7 @@ static void *reach_buffer(const MemoryObject *object, HostVisit *visit, BufferUs
     return (void *)(uintptr_t)address;
 }
 
-void *visit_buffer(const void *buffer, size_t size, BufferUse use) {
+static void *visit_buffer(const void *buffer, size_t size, BufferUse use) {
     uint64_t address = (uintptr_t)buffer;
     bool may_matter = size && ((use & BUFFER_FOR_SYSTEM) || pages_any_protected());
     const MemoryObject *object = may_matter ? memory_find(address) : NULL;
@@ -243,7 +163,7 @@ void *visit_buffer(const void *buffer, size_t size, BufferUse use) {
     return bytes;
 }
 
-void visit_unknown_use(uint64_t address) {
+static void visit_unknown_use(uint64_t address) {
     const MemoryObject *object = memory_find(address);
     if (!object || !memory_host_can_reach(object)) return;
     int program_errno = errno;
@@ -255,8 +175,22 @@ void visit_unknown_use(uint64_t address) {
     errno = program_errno;
 }
 
+/* ---- Start and end ---- */
+
+static void give_up(void) {
+    schedule_lock();
+    pages_give_up();
+    schedule_unlock();
+}
+
+void visits_start(void) {
+    static const Warden ours = {on_fault, visit_buffer, visit_unknown_use, give_up,
+                                .free_steps = 20000};
+    protection_start(&ours);
+}
+
 void visits_finish(void) {
-    report_giving_up();
+    if (pages_were_wanted()) hazards_report_unwatched_host();
     schedule_lock();
     if (pending.count) schedule_wait_for_long(schedule_last_sequence());
     schedule_unlock();

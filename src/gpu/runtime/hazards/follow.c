@@ -1,9 +1,10 @@
 /* What each CUDA call means for the order of work, and for what is written. */
 #include "api/call.h"
+#include "api/errors.h"
 #include "base/settings.h"
 #include "gpu/runtime/graphs.h"
-#include "gpu/runtime/hazards/hazards.h"
-#include "gpu/runtime/objects.h"
+#include "gpu/runtime/hazards/pinned.h"
+#include "protection/protection.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -11,17 +12,27 @@
 static atomic_bool has_streams; /* beside the legacy one */
 
 static bool follows_order(void) {
-    return (has_streams || current_call.per_thread) && checking(CHECK_SYNC | CHECK_RACES);
+    return checking(has_streams || current_call.per_thread ? CHECK_SYNC | CHECK_RACES
+                                                           : CHECK_RACES);
 }
 
 bool hazards_are_followed(void) {
     return (follows_order() || checking(CHECK_INIT)) && !unseen_work_is_expected();
 }
 
+void hazards_start(void) {
+    if (checking(CHECK_RACES)) pinned_start();
+}
+
 void hazards_finish(void) {
+    pinned_finish();
     if ((follows_order() || checking(CHECK_INIT)) && unseen_work_is_expected())
         observer->remark("stream races and unwritten memory were not looked for once a library or "
                          "the driver had been given work that Culprit cannot see");
+}
+
+static bool is_on_host(const GpuObject *object) {
+    return object->kind == OBJECT_PINNED || object->kind == OBJECT_REGISTERED;
 }
 
 void hazards_forget(Extent extent) {
@@ -35,6 +46,11 @@ void hazards_forget_all(void) {
     unwritten_remove(ALL_MEMORY);
 }
 
+void hazards_remove_object(const GpuObject *object) {
+    hazards_forget((Extent){object->range.base, object->range.size});
+    if (is_on_host(object)) pinned_remove(object->range.base);
+}
+
 /* Runs the statements under the engine's lock, and then reports what they have `found`. */
 #define FOLLOW(...)                                                                                \
     do {                                                                                           \
@@ -43,7 +59,9 @@ void hazards_forget_all(void) {
         Hazards found = {0};                                                                       \
         engine_lock();                                                                             \
         __VA_ARGS__;                                                                               \
+        bool needs_sealing = pinned_retire();                                                      \
         engine_unlock();                                                                           \
+        if (needs_sealing) pinned_seal();                                                          \
         report(&found);                                                                            \
     } while (0)
 
@@ -86,11 +104,29 @@ static void add_unfollowed_work(cudaStream_t stream) {
     uses_forget(ALL_MEMORY);
 }
 
+/* Another thread may hear from such work before we have followed it. */
+void follow_ahead(void) {
+    pinned_forget(ALL_MEMORY);
+}
+
+/* A wait that fails has ended the work too. */
+void follow_failure(cudaError_t error) {
+    if (error_is_sticky(error)) pinned_forget(ALL_MEMORY);
+}
+
 /* ---- Kernels ---- */
+
+static bool is_unfollowed(const GpuLaunch *launch) {
+    return !launch || !launch->kernel->function || launch->kernel->may_wait;
+}
+
+void follow_launch_ahead(const Dispatch *dispatch) {
+    if (is_unfollowed(dispatch->launch)) follow_ahead();
+}
 
 static void add_launch(const Dispatch *dispatch, cudaStream_t stream, Hazards *found) {
     const GpuLaunch *launch = dispatch->launch;
-    if (!launch || !launch->kernel->function || launch->kernel->may_wait) {
+    if (is_unfollowed(launch)) {
         add_unfollowed_work(stream);
     } else {
         RangeUse work = issue(WORK_KERNEL, stream);
@@ -99,6 +135,7 @@ static void add_launch(const Dispatch *dispatch, cudaStream_t stream, Hazards *f
         if (can_judge()) kernel_judge_reads(dispatch, &work, found);
     }
     kernel_mark_written(dispatch);
+    if (call_launches_block()) pinned_forget(ALL_MEMORY);
 }
 
 void follow_launch(const Dispatch *dispatch, cudaStream_t stream) {
@@ -120,6 +157,12 @@ static bool add_operation(const StreamOperation *operation, bool meets_others, W
     return reads_unwritten;
 }
 
+/* Another process may fetch a message by itself, with a system call. */
+static void exempt_operands(const StreamOperation *operation) {
+    for (unsigned i = 0; i < operation->operand_count; i++)
+        pinned_exempt((uintptr_t)operation->operands[i].pointer);
+}
+
 void follow_unseen(const StreamOperation *operation, unsigned effects) {
     WorkFacts work;
     OperandFault fault;
@@ -127,6 +170,7 @@ void follow_unseen(const StreamOperation *operation, unsigned effects) {
     FOLLOW({
         if (operation && !operation->is_outside_streams)
             has_fault = add_operation(operation, effects & UNSEEN_MEETS, &work, &fault, &found);
+        if (operation && operation->is_outside_streams) exempt_operands(operation);
         if (operation) operation_mark_written(operation);
         if (effects & UNSEEN_WAITS) uses_forget(ALL_MEMORY);
         if (effects & UNSEEN_WRITES) unwritten_remove(ALL_MEMORY);
@@ -137,19 +181,20 @@ void follow_unseen(const StreamOperation *operation, unsigned effects) {
 
 /* ---- Copies and fills ---- */
 
-/* CUDA finishes a copy into pageable memory before it returns. */
+/* CUDA finishes a copy into pageable memory, or within the host, before it returns. */
 static void add_copy(void *to, const void *from, size_t size, cudaStream_t stream, bool is_awaited,
                      Hazards *found) {
     RangeUse work = issue(WORK_COPY, stream);
     RangeUse source = touch(work, ACCESS_READ, from, size, found);
     touch(work, ACCESS_WRITE, to, size, found);
-    const GpuObject *target = object_at(to);
+    const GpuObject *target = object_at(to), *origin = object_at(from);
     Extent allocation;
-    bool is_download = target ? target->kind == OBJECT_PINNED || target->kind == OBJECT_REGISTERED
+    bool is_download = target ? is_on_host(target)
                               : unwritten_find(source.extent).size > 0 &&
                                     !platform->find_allocation((uintptr_t)to, &allocation);
     if (is_download && can_judge()) unwritten_judge_download(&source, found);
-    if (is_awaited || !target) order_host_awaits_latest();
+    if (is_awaited || !target || (is_on_host(target) && (!origin || is_on_host(origin))))
+        order_host_awaits_latest();
 }
 
 void follow_cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
@@ -201,6 +246,41 @@ void follow_cudaMalloc(void **memory, size_t size) {
 void follow_cudaMallocAsync(void **memory, size_t size, cudaStream_t stream) {
     FOLLOW(touch(issue(WORK_ALLOCATE, stream), ACCESS_WRITE, *memory, size, &found);
            add_blank(*memory, size));
+}
+
+/* CUDA packs small allocations, and we protect no page that two of them share. */
+size_t hazards_pinned_gap(size_t size, size_t gap) {
+    size_t padded = align_up(size + gap, system_page_size());
+    return checking(CHECK_RACES) && padded > size ? padded - size : gap;
+}
+
+/* A device that walks the host's page tables would meet the protection itself. */
+static void add_pinned(const void *memory, bool is_plain_memory) {
+    if (!checking(CHECK_RACES)) return;
+    int shares_tables = 0;
+    cuda()->cudaDeviceGetAttribute(
+        &shares_tables, cudaDevAttrPageableMemoryAccessUsesHostPageTables, current_device());
+    engine_lock();
+    const GpuObject *object = object_at(memory);
+    if (object && is_on_host(object))
+        pinned_add((Extent){object->range.base, object->range.size},
+                   is_plain_memory && !shares_tables);
+    engine_unlock();
+}
+
+void follow_cudaHostAlloc(void **memory, size_t size, unsigned flags) {
+    (void)size, (void)flags;
+    add_pinned(*memory, true);
+}
+
+void follow_cudaMallocHost(void **memory, size_t size) {
+    follow_cudaHostAlloc(memory, size, cudaHostAllocDefault);
+}
+
+/* Read-only pages are not ours to make writable. */
+void follow_cudaHostRegister(void *memory, size_t size, unsigned flags) {
+    (void)size;
+    add_pinned(memory, !(flags & (cudaHostRegisterReadOnly | cudaHostRegisterIoMemory)));
 }
 
 void follow_cudaFreeAsync(void *memory, cudaStream_t stream) {

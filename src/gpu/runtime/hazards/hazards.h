@@ -9,12 +9,24 @@
 #include "api/unseen.h"
 #include "gpu/runtime/hazards/order.h"
 #include "gpu/runtime/launch.h"
+#include "gpu/runtime/objects.h"
 
 /* follow_cudaFoo is told of each cudaFoo that succeeded, and follow_other of the remaining calls.
  */
 #define API(name, parameters, arguments, twin) void follow_##name parameters;
 #include "api/entries.def"
 void follow_other(Entry entry, const char *name);
+
+/* Holding no lock. The first two come before the call. */
+void follow_ahead(void);
+void follow_launch_ahead(const Dispatch *dispatch);
+void follow_failure(cudaError_t error);
+
+/* Whether the host may learn of ended work, or lose its pinned memory, before the call returns. */
+static inline bool needs_following_ahead(Entry entry) {
+    return entry == ENTRY_cudaLaunchHostFunc || entry == ENTRY_cudaStreamAddCallback ||
+           entry == ENTRY_cudaGraphLaunch || entry == ENTRY_cudaDeviceReset;
+}
 
 /* Holding no lock, once CUDA has taken the launch. */
 void follow_launch(const Dispatch *dispatch, cudaStream_t stream);
@@ -25,6 +37,11 @@ UnseenFollower follow_unseen;
 /* Whether proofs should give footprints. */
 bool hazards_are_followed(void);
 
+/* The gap that a pinned allocation needs, given the one that it has. */
+size_t hazards_pinned_gap(size_t size, size_t gap);
+
+void hazards_start(void);
+
 /* At the end: tells the user if they had to be given up. */
 void hazards_finish(void);
 
@@ -33,6 +50,7 @@ void hazards_finish(void);
 /* What is known of this memory no longer holds. */
 void hazards_forget(Extent extent);
 void hazards_forget_all(void);
+void hazards_remove_object(const GpuObject *object);
 
 /* ---- Between the files of this folder ---- */
 
@@ -52,6 +70,8 @@ typedef ARRAY(Hazard) Hazards;
 
 /* uses.c */
 HazardAccess use_describe(const RangeUse *use);
+bool uses_clash(const RangeUse *a, const RangeUse *b);
+Hazard uses_describe_race(const RangeUse *use, const RangeUse *rival, uint64_t mistake);
 void uses_add(const RangeUse *use, Hazards *found);
 void uses_forget(Extent extent);
 

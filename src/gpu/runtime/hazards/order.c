@@ -69,6 +69,10 @@ bool order_latest_follows_all(void) {
     return clock_total(latest) == clock_total(&everything);
 }
 
+bool order_host_follows(StreamTurn turn) {
+    return clock_get(&host, turn.chain) >= turn.number;
+}
+
 void order_doubt_latest(void) {
     clock_join(&doubted, latest);
     has_doubts = true;

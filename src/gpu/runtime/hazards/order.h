@@ -20,6 +20,7 @@ StreamTurn order_issue(cudaStream_t stream);
 
 bool order_latest_follows(StreamTurn earlier);
 bool order_latest_follows_all(void);
+bool order_host_follows(StreamTurn turn);
 
 /* The latest may wait, or signal, in ways that we cannot follow. Until the host has waited for it,
  * no lack of order is certain. */

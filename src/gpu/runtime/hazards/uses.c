@@ -1,6 +1,6 @@
 /* The ranges that recent work has touched, against which each newcomer is judged. */
 #include "gpu/runtime/describe.h"
-#include "gpu/runtime/hazards/hazards.h"
+#include "gpu/runtime/hazards/pinned.h"
 
 /* Older ones are dropped, which keeps the cost of a call constant. */
 #define USES_REMEMBERED 256
@@ -34,11 +34,25 @@ static bool conflict(const RangeUse *a, const RangeUse *b) {
     return a->work.kind != b->work.kind || a->work.kernel != b->work.kernel;
 }
 
+bool uses_clash(const RangeUse *a, const RangeUse *b) {
+    return surely_overlap(a, b) && conflict(a, b);
+}
+
+Hazard uses_describe_race(const RangeUse *use, const RangeUse *rival, uint64_t mistake) {
+    uint64_t address = max_u64(use->extent.base, rival->extent.base);
+    return (Hazard){.kind = HAZARD_STREAM_RACE,
+                    .access = use_describe(use),
+                    .other = use_describe(rival),
+                    .object = describe_global(address),
+                    .address = address,
+                    .count = 1,
+                    .mistake = mistake | (uint64_t)1 << 63};
+}
+
 static const RangeUse *latest_rival(const RangeUse *use) {
     for (size_t age = 1; age <= count(); age++) {
         const RangeUse *old = &uses[(added - age) % USES_REMEMBERED];
-        if (surely_overlap(use, old) && conflict(use, old) && !order_latest_follows(old->turn))
-            return old;
+        if (uses_clash(use, old) && !order_latest_follows(old->turn)) return old;
     }
     return NULL;
 }
@@ -48,21 +62,16 @@ void uses_add(const RangeUse *use, Hazards *found) {
     const RangeUse *rival =
         found->count > 0 || order_latest_follows_all() ? NULL : latest_rival(use);
     if (rival) {
-        uint64_t address = max_u64(use->extent.base, rival->extent.base);
-        ARRAY_PUSH(found, (Hazard){.kind = HAZARD_STREAM_RACE,
-                                   .access = use_describe(use),
-                                   .other = use_describe(rival),
-                                   .object = describe_global(address),
-                                   .address = address,
-                                   .count = 1,
-                                   .mistake = (hash_u64((uintptr_t)use->work.stream) +
-                                               (uintptr_t)rival->work.stream) |
-                                              (uint64_t)1 << 63});
+        uint64_t streams = hash_u64((uintptr_t)use->work.stream) + (uintptr_t)rival->work.stream;
+        ARRAY_PUSH(found, uses_describe_race(use, rival, streams));
     }
-    if (use->work.kind != WORK_FREE) uses[added++ % USES_REMEMBERED] = *use;
+    if (use->work.kind == WORK_FREE) return;
+    uses[added++ % USES_REMEMBERED] = *use;
+    pinned_claim(use);
 }
 
 void uses_forget(Extent extent) {
+    pinned_forget(extent);
     if (extent.size == ALL_MEMORY.size) added = 0;
     for (size_t i = 0; i < count(); i++)
         if (extent_overlap(uses[i].extent, extent).size) uses[i].extent.size = 0;

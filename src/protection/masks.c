@@ -1,4 +1,4 @@
-#include "cpu/watch/host/masks.h"
+#include "protection/masks.h"
 
 #include "base/imports.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
-#include "cpu/watch/host/libc.h"
+#include "protection/libc.h"
 
 #include "base/imports.h"
-#include "cpu/watch/host/opaque_calls.h"
-#include "cpu/watch/host/visits.h"
+#include "protection/opaque_calls.h"
+#include "protection/protection.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -18,8 +18,8 @@ ssize_t __pread_chk(int file, void *buffer, size_t size, off_t at, size_t room);
 ssize_t __recv_chk(int file, void *buffer, size_t size, size_t room, int flags);
 size_t __fread_chk(void *buffer, size_t room, size_t size, size_t count, FILE *file);
 
-#define IN(buffer, size) visit_buffer(buffer, size, BUFFER_FOR_SYSTEM)
-#define OUT(buffer, size) visit_buffer(buffer, size, BUFFER_FOR_SYSTEM | BUFFER_WRITTEN)
+#define IN(buffer, size) warden->visit_buffer(buffer, size, BUFFER_FOR_SYSTEM)
+#define OUT(buffer, size) warden->visit_buffer(buffer, size, BUFFER_FOR_SYSTEM | BUFFER_WRITTEN)
 
 /* CALL(result, name, parameters, arguments) */
 #define PLAIN_CALLS(CALL)                                                                          \
@@ -67,13 +67,13 @@ size_t __fread_chk(void *buffer, size_t room, size_t size, size_t count, FILE *f
 PLAIN_CALLS(DEFINE)
 
 static void *watched_memmove(void *to, const void *from, size_t size) {
-    const void *source = visit_buffer(from, size, BUFFER_READ);
-    memmove(visit_buffer(to, size, BUFFER_WRITTEN), source, size);
+    const void *source = warden->visit_buffer(from, size, BUFFER_READ);
+    memmove(warden->visit_buffer(to, size, BUFFER_WRITTEN), source, size);
     return to;
 }
 
 static void *watched_memset(void *to, int value, size_t size) {
-    memset(visit_buffer(to, size, BUFFER_WRITTEN), value, size);
+    memset(warden->visit_buffer(to, size, BUFFER_WRITTEN), value, size);
     return to;
 }
 

@@ -1,7 +1,7 @@
-#include "cpu/watch/host/opaque_calls.h"
+#include "protection/opaque_calls.h"
 
 #include "base/imports.h"
-#include "cpu/watch/host/visits.h"
+#include "protection/protection.h"
 
 #include <aio.h>
 #include <dlfcn.h>
@@ -44,13 +44,13 @@ typedef CallWord OpaqueFunction(CallWord a, CallWord b, CallWord c, CallWord d, 
 /* clang-format on */
 
 static void visit_arguments(const CallWord *arguments, size_t count) {
-    for (size_t i = 0; i < count; i++) visit_unknown_use(arguments[i]);
+    for (size_t i = 0; i < count; i++) warden->visit_unknown_use(arguments[i]);
 }
 
 /* The system gets the buffer itself, and may use it after the call has returned. */
 static void lend(CallWord buffer, size_t size, bool is_written) {
-    visit_buffer((const void *)buffer, size, is_written ? BUFFER_WRITTEN : BUFFER_READ);
-    visit_unknown_use(buffer);
+    warden->visit_buffer((const void *)buffer, size, is_written ? BUFFER_WRITTEN : BUFFER_READ);
+    warden->visit_unknown_use(buffer);
 }
 
 static void lend_parts(CallWord list, CallWord count, bool is_written) {
@@ -66,7 +66,7 @@ static void lend_message(const struct msghdr *message, bool is_written) {
 /* libc's threads for this block SIGSEGV but never touch a buffer, so the look at all threads'
  * masks must come before them. */
 static void lend_request(CallWord address, int operation) {
-    visits_listen();
+    protection_listen();
     const struct aiocb *request = (const void *)address;
     if (request && operation != LIO_NOP)
         lend((CallWord)request->aio_buf, request->aio_nbytes, operation == LIO_READ);
@@ -92,7 +92,7 @@ static void lend_kernel_requests(const struct iocb *const *requests, long count)
 /* The kernel finds a ring's requests without any call that we see. */
 static void give_up(void) {
     int program_errno = errno;
-    visits_note_ring();
+    protection_note_ring();
     errno = program_errno;
 }
 

@@ -1,4 +1,4 @@
-#include "cpu/watch/host/step.h"
+#include "protection/step.h"
 
 #include "arch/faults.h"
 

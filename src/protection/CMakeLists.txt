@@ -1,0 +1,1 @@
+culprit_component(protection USES culprit_api)
