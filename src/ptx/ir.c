@@ -100,6 +100,21 @@ void ptx_registers_written(const PtxInstruction *instruction, PtxRegisterList *l
     }
 }
 
+bool ptx_registers_any_of(const bool *flags, const PtxRegisterList *list) {
+    for (uint32_t i = 0; i < list->count; i++)
+        if (flags[list->items[i]]) return true;
+    return false;
+}
+
+bool ptx_registers_set_all(bool *flags, const PtxRegisterList *list) {
+    bool changed = false;
+    for (uint32_t i = 0; i < list->count; i++) {
+        changed |= !flags[list->items[i]];
+        flags[list->items[i]] = true;
+    }
+    return changed;
+}
+
 static uint32_t access_size(const PtxInstruction *instruction) {
     switch (instruction->opcode) {
     case PTX_OP_CP_ASYNC: return instruction->operands[2].bits;

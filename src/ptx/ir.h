@@ -259,6 +259,10 @@ typedef struct PtxRegisterList {
 void ptx_registers_read(const PtxInstruction *instruction, PtxRegisterList *list);
 void ptx_registers_written(const PtxInstruction *instruction, PtxRegisterList *list);
 
+/* On a flag for each register. Setting returns whether any was not set before. */
+bool ptx_registers_any_of(const bool *flags, const PtxRegisterList *list);
+bool ptx_registers_set_all(bool *flags, const PtxRegisterList *list);
+
 /* Whether the first operand is a result. */
 bool ptx_has_destination(const PtxInstruction *instruction);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gpu/protocol.h"
+#include "kir/analysis/ordering.h"
 #include "kir/pipeline.h"
 
 #define SMALL_PARAMETER_LIMIT 4096
@@ -173,8 +174,7 @@ bool program_may_recurse(GpuProgram *program, const PtxReach *reach) {
 static bool has_ordering(const PtxFunction *function) {
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
-        if (instruction->opcode == PTX_OP_MEMBAR || instruction->opcode == PTX_OP_FENCE ||
-            instruction->scope == PTX_SCOPE_SYS ||
+        if (kir_is_fence(instruction) || instruction->scope == PTX_SCOPE_SYS ||
             (instruction->order > PTX_ORDER_WEAK && instruction->space != PTX_SPACE_SHARED)) {
             return true;
         }

@@ -42,14 +42,6 @@ const bool *find_calm_loads(Arena *arena, const PtxFunction *kernel, const uint3
 
 /* ---- Volatile data ---- */
 
-static bool reads_any(const PtxInstruction *instruction, const bool *is_seen) {
-    PtxRegisterList read;
-    ptx_registers_read(instruction, &read);
-    for (uint32_t i = 0; i < read.count; i++)
-        if (is_seen[read.items[i]]) return true;
-    return false;
-}
-
 /* A value that goes into the thread's or the block's memory could come back and be tested. */
 static bool takes_as_data(const PtxInstruction *instruction, const bool *is_seen) {
     if (instruction->call || instruction->opcode == PTX_OP_OPAQUE ||
@@ -72,17 +64,16 @@ bool volatiles_are_data(const PtxFunction *kernel) {
         has_spread = false;
         for (size_t i = 0; i < kernel->instructions.count && are_data; i++) {
             const PtxInstruction *instruction = &kernel->instructions.items[i];
-            if (reads_any(instruction, is_seen))
+            PtxRegisterList read, written;
+            ptx_registers_read(instruction, &read);
+            if (ptx_registers_any_of(is_seen, &read))
                 are_data = takes_as_data(instruction, is_seen);
             else if (instruction->order != PTX_ORDER_VOLATILE && instruction->opcode != PTX_OP_ATOM)
                 continue;
-            PtxRegisterList written;
             ptx_registers_written(instruction, &written);
-            for (uint32_t j = 0; j < written.count; j++) {
+            has_spread |= ptx_registers_set_all(is_seen, &written);
+            for (uint32_t j = 0; j < written.count; j++)
                 are_data &= kernel->registers.items[written.items[j]].type != PTX_PRED;
-                has_spread |= !is_seen[written.items[j]];
-                is_seen[written.items[j]] = true;
-            }
         }
     }
     free(is_seen);

@@ -4,6 +4,7 @@
 #include "gpu/guard/floats/flow.h"
 #include "gpu/guard/stamped.h"
 #include "kir/analysis/divergence.h"
+#include "kir/analysis/ordering.h"
 #include "kir/analysis/phases.h"
 #include "kir/analysis/sites.h"
 #include "kir/builder.h"
@@ -34,13 +35,10 @@ const PtxOperand *doubtful_mask(const KirInstruction *instruction) {
                                                                                          : mask;
 }
 
-/* Barrier 0, for all of the block. */
-static bool is_whole_block_barrier(const PtxInstruction *instruction) {
-    bool reduces = instruction->opcode == PTX_OP_BARRIER_RED;
-    if (!reduces && instruction->opcode != PTX_OP_BARRIER_SYNC) return false;
-    const PtxOperand *number = &instruction->operands[reduces];
-    return instruction->operand_count == (reduces ? 3 : 1) &&
-           number->kind == PTX_OPERAND_IMMEDIATE && number->bits == 0 &&
+static bool is_syncthreads(const PtxInstruction *instruction) {
+    if (!kir_is_block_barrier(instruction)) return false;
+    const PtxOperand *number = &instruction->operands[instruction->opcode == PTX_OP_BARRIER_RED];
+    return number->kind == PTX_OPERAND_IMMEDIATE && number->bits == 0 &&
            instruction->predicate == PTX_NO_REGISTER;
 }
 
@@ -64,7 +62,7 @@ static void survey_function(TraitSurvey *survey, const PtxFunction *function, bo
     if (strcmp(function->name, "malloc") == 0) traits->is_plainly_ordered = false;
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
-        if (is_the_kernel && is_whole_block_barrier(instruction)) {
+        if (is_the_kernel && is_syncthreads(instruction)) {
             traits->barrier_count++;
             survey->has_unaligned_barriers |= !ptx_has(instruction, PTX_FLAG_ALIGNED);
             continue;

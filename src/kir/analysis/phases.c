@@ -1,6 +1,7 @@
 #include "kir/analysis/phases.h"
 
 #include "kir/analysis/divergence.h"
+#include "kir/analysis/ordering.h"
 
 /* Each instruction leads, through its parents, to one that stands for its phase. */
 static uint32_t phase_of(uint32_t *parents, uint32_t instruction) {
@@ -11,17 +12,12 @@ static uint32_t phase_of(uint32_t *parents, uint32_t instruction) {
     return instruction;
 }
 
-static bool has_all_threads(const PtxInstruction *instruction) {
-    return (instruction->opcode == PTX_OP_BARRIER_SYNC && instruction->operand_count == 1) ||
-           (instruction->opcode == PTX_OP_BARRIER_RED && instruction->operand_count == 3);
-}
-
 /* Threads may meet from different barriers that are not aligned, as cooperative groups' are. */
 static bool meet_at_one_instruction(Arena *arena, const KirFunction *kernel) {
     bool has_unaligned = false;
     for (size_t i = 0; i < kernel->ptx->instructions.count; i++) {
         const PtxInstruction *instruction = &kernel->ptx->instructions.items[i];
-        if (!has_all_threads(instruction) || ptx_has(instruction, PTX_FLAG_ALIGNED)) continue;
+        if (!kir_is_block_barrier(instruction) || ptx_has(instruction, PTX_FLAG_ALIGNED)) continue;
         if (instruction->predicate != PTX_NO_REGISTER) return false;
         has_unaligned = true;
     }
@@ -31,7 +27,7 @@ static bool meet_at_one_instruction(Arena *arena, const KirFunction *kernel) {
 static void join(const PtxCfg *cfg, bool are_aligned, uint32_t *parents, uint32_t from,
                  uint32_t to) {
     const PtxInstruction *instruction = &cfg->function->instructions.items[from];
-    if (has_all_threads(instruction) && instruction->predicate == PTX_NO_REGISTER &&
+    if (kir_is_block_barrier(instruction) && instruction->predicate == PTX_NO_REGISTER &&
         (are_aligned || ptx_has(instruction, PTX_FLAG_ALIGNED)))
         return;
     uint32_t phase = phase_of(parents, from);

@@ -1,6 +1,7 @@
 #include "cpu/watch/kernel/dataflow.h"
 
 #include "cpu/watch/kernel/uses.h"
+#include "kir/analysis/ordering.h"
 
 static bool is_at(const PtxInstruction *instruction, const DeviceFrame *frame) {
     const PtxLocation *at = instruction->location;
@@ -10,13 +11,13 @@ static bool is_at(const PtxInstruction *instruction, const DeviceFrame *frame) {
 static void flag_results(bool *flags, const PtxInstruction *instruction) {
     PtxRegisterList written;
     ptx_registers_written(instruction, &written);
-    registers_set_all(flags, &written);
+    ptx_registers_set_all(flags, &written);
 }
 
 static bool reads_flagged(const bool *flags, const PtxInstruction *instruction) {
     PtxRegisterList read;
     ptx_registers_read(instruction, &read);
-    return registers_any_of(flags, &read);
+    return ptx_registers_any_of(flags, &read);
 }
 
 /* ---- From a load to an address ---- */
@@ -91,11 +92,8 @@ bool store_is_elected(const KernelEntry *entry, PlaceId store) {
 bool waits_for_mbarrier(const KernelEntry *entry) {
     for (size_t i = 0; i < entry->reach.functions.count; i++) {
         const PtxFunction *function = entry->reach.functions.items[i];
-        for (size_t at = 0; at < function->instructions.count; at++) {
-            PtxOpcode opcode = function->instructions.items[at].opcode;
-            if (opcode == PTX_OP_MBARRIER_TEST_WAIT || opcode == PTX_OP_MBARRIER_TRY_WAIT)
-                return true;
-        }
+        for (size_t at = 0; at < function->instructions.count; at++)
+            if (kir_waits_for_mbarrier(&function->instructions.items[at])) return true;
     }
     return false;
 }

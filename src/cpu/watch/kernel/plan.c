@@ -4,6 +4,7 @@
 #include "cpu/machine/faults.h"
 #include "cpu/watch/kernel/guesses.h"
 #include "cpu/watch/kernel/strength.h"
+#include "kir/analysis/ordering.h"
 #include "kir/analysis/phases.h"
 #include "kir/analysis/sites.h"
 
@@ -186,11 +187,11 @@ static bool waits_for_copies(PtxOpcode opcode) {
 static void find_fences(WatchPlan *plan, const PtxFunction *function) {
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
-        bool is_fence = instruction->opcode == PTX_OP_FENCE || instruction->opcode == PTX_OP_MEMBAR;
+        bool is_fence = kir_is_fence(instruction);
         plan->polls |= instruction->opcode == PTX_OP_LD && instruction->order > PTX_ORDER_WEAK &&
                        instruction->space != PTX_SPACE_SHARED;
         plan->waits_for_copies |= waits_for_copies(instruction->opcode);
-        plan->has_fences |= is_fence || releases(instruction);
+        plan->has_fences |= is_fence || kir_releases(instruction);
         plan->has_system_fences |= is_fence && instruction->scope == PTX_SCOPE_SYS;
     }
 }

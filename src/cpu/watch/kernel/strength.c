@@ -1,6 +1,7 @@
 #include "cpu/watch/kernel/strength.h"
 
 #include "cpu/watch/kernel/results.h"
+#include "kir/analysis/ordering.h"
 
 #define MAX_STEPS_TO_STORE 64
 
@@ -11,38 +12,7 @@ static const PtxBlock *block_of(const PtxCfg *cfg, const PtxInstruction *instruc
 static bool result_has(const bool *flags, const PtxInstruction *instruction) {
     PtxRegisterList written;
     ptx_registers_written(instruction, &written);
-    return registers_any_of(flags, &written);
-}
-
-bool releases(const PtxInstruction *instruction) {
-    PtxOpcode opcode = instruction->opcode;
-    return instruction->order == PTX_ORDER_RELEASE || instruction->order == PTX_ORDER_ACQ_REL ||
-           opcode == PTX_OP_MBARRIER_ARRIVE || opcode == PTX_OP_MBARRIER_ARRIVE_DROP ||
-           opcode == PTX_OP_CP_ASYNC_MBARRIER_ARRIVE || opcode == PTX_OP_ST_ASYNC ||
-           opcode == PTX_OP_RED_ASYNC ||
-           (opcode >= PTX_OP_CP_ASYNC_BULK && opcode <= PTX_OP_CP_ASYNC_TENSOR);
-}
-
-static bool has_acquire_order(const PtxInstruction *instruction) {
-    return instruction->order == PTX_ORDER_ACQUIRE || instruction->order >= PTX_ORDER_ACQ_REL;
-}
-
-static bool draws_ticket(const PtxInstruction *instruction) {
-    if (instruction->opcode != PTX_OP_ATOM) return false;
-    const PtxOperand *amount = &instruction->operands[2];
-    return instruction->operation == PTX_OPERATION_INC ||
-           instruction->operation == PTX_OPERATION_DEC ||
-           (instruction->operation == PTX_OPERATION_ADD &&
-            (amount->kind != PTX_OPERAND_IMMEDIATE || amount->bits));
-}
-
-/* CUDA's programming guide has the last block to count itself in read the others' results with no
- * fence of its own. So one is demanded only after a wait, or where the program says `relaxed`. */
-static bool acquires(const PtxCfg *cfg, const WatchSite *site) {
-    const PtxInstruction *instruction = site->instruction;
-    if (site->only_orders || has_acquire_order(instruction)) return true;
-    if (instruction->order == PTX_ORDER_RELAXED) return false;
-    return !block_of(cfg, instruction)->loop || draws_ticket(instruction);
+    return ptx_registers_any_of(flags, &written);
 }
 
 static bool changes(const PtxInstruction *instruction, PtxRegister reg) {
@@ -63,7 +33,7 @@ static bool is_made_of_constants(const PtxInstruction *instruction) {
  * a new value from the old is an update, and no lock. */
 static bool takes_lock(const PtxCfg *cfg, const PtxInstruction *swap) {
     const PtxLoop *loop = block_of(cfg, swap)->loop;
-    if (!loop || swap->opcode != PTX_OP_ATOM || has_acquire_order(swap) ||
+    if (!loop || swap->opcode != PTX_OP_ATOM || kir_has_acquire_order(swap) ||
         (swap->operation != PTX_OPERATION_CAS && swap->operation != PTX_OPERATION_EXCH))
         return false;
     for (uint32_t b = loop->first; b < loop->first + loop->count; b++) {
@@ -90,8 +60,8 @@ void describe_strength(const WatchPlan *plan, const PtxCfg *cfg, WatchSite *site
     if (site->manner & MANNER_UPDATES)
         site->manner |= is_looked_at ? MANNER_RECHECKS : MANNER_BLIND;
 
-    site->releases = releases(instruction);
-    site->acquires = acquires(cfg, site);
+    site->releases = kir_releases(instruction);
+    site->acquires = site->only_orders || kir_read_acquires(cfg, instruction);
     site->takes_lock = takes_lock(cfg, instruction);
     site->publishes = (plan->has_fences || plan->polls) && (site->manner & MANNER_WRITES);
     site->observes = is_looked_at && !(site->manner & MANNER_VOLATILE);

@@ -13,5 +13,3 @@ void describe_strength(const WatchPlan *plan, const PtxCfg *cfg, WatchSite *site
 
 /* As the load in `total += x`: a store soon after it goes to its address. */
 bool is_rewritten(const PtxCfg *cfg, const PtxInstruction *load);
-
-bool releases(const PtxInstruction *instruction);

@@ -61,21 +61,6 @@ bool uses_feeds_printf(const PtxInstruction *instruction) {
     return callee->kind == PTX_OPERAND_FUNCTION && strcmp(callee->function->name, "vprintf") == 0;
 }
 
-bool registers_any_of(const bool *flags, const PtxRegisterList *list) {
-    for (uint32_t i = 0; i < list->count; i++)
-        if (flags[list->items[i]]) return true;
-    return false;
-}
-
-bool registers_set_all(bool *flags, const PtxRegisterList *list) {
-    bool changed = false;
-    for (uint32_t i = 0; i < list->count; i++) {
-        changed |= !flags[list->items[i]];
-        flags[list->items[i]] = true;
-    }
-    return changed;
-}
-
 static bool loads_data(const PtxInstruction *instruction) {
     if (instruction->opcode != PTX_OP_LD && instruction->opcode != PTX_OP_LDU) return false;
     const PtxVariable *variable = instruction->operands[1].variable;
@@ -88,10 +73,10 @@ static bool spread_unwritten(ValueUses *uses, const PtxInstruction *instruction)
     if (!loads_data(instruction) && instruction->opcode != PTX_OP_SHFL) {
         if (!uses_passes_garbage_on(instruction)) return false;
         ptx_registers_read(instruction, &list);
-        if (!registers_any_of(uses->may_be_unwritten, &list)) return false;
+        if (!ptx_registers_any_of(uses->may_be_unwritten, &list)) return false;
     }
     ptx_registers_written(instruction, &list);
-    return registers_set_all(uses->may_be_unwritten, &list);
+    return ptx_registers_set_all(uses->may_be_unwritten, &list);
 }
 
 static bool joins_conditions(const PtxInstruction *instruction) {
@@ -103,14 +88,15 @@ static bool spread_mattering(ValueUses *uses, const PtxInstruction *instruction)
     const uint32_t acts = PTX_READS | PTX_WRITES | PTX_ACTS | PTX_JUMPS | PTX_BLOCK_WIDE;
     PtxRegisterList list;
     ptx_registers_written(instruction, &list);
-    if (!(ptx_effects(instruction) & acts) && !registers_any_of(uses->matters, &list)) return false;
+    if (!(ptx_effects(instruction) & acts) && !ptx_registers_any_of(uses->matters, &list))
+        return false;
     if (joins_conditions(instruction)) return false;
     ptx_registers_read(instruction, &list);
     if (instruction->opcode == PTX_OP_SELP) {
         list.items[0] = instruction->operands[3].reg;
         list.count = list.items[0] != PTX_NO_REGISTER;
     }
-    return registers_set_all(uses->matters, &list);
+    return ptx_registers_set_all(uses->matters, &list);
 }
 
 static bool spread_testing(ValueUses *uses, const PtxInstruction *instruction) {
@@ -120,11 +106,11 @@ static bool spread_testing(ValueUses *uses, const PtxInstruction *instruction) {
             return false;
     } else if (instruction->opcode != PTX_OP_SETP) {
         ptx_registers_written(instruction, &list);
-        if (uses_is_simple_access(instruction) || !registers_any_of(uses->is_tested, &list))
+        if (uses_is_simple_access(instruction) || !ptx_registers_any_of(uses->is_tested, &list))
             return false;
     }
     ptx_registers_read(instruction, &list);
-    return registers_set_all(uses->is_tested, &list);
+    return ptx_registers_set_all(uses->is_tested, &list);
 }
 
 const ValueUses *uses_analyze(Arena *arena, const PtxFunction *function) {
@@ -138,7 +124,7 @@ const ValueUses *uses_analyze(Arena *arena, const PtxFunction *function) {
     for (size_t i = 0; i < count; i++) {
         PtxRegisterList list;
         ptx_registers_read(&instructions[i], &list);
-        registers_set_all(uses->is_read, &list);
+        ptx_registers_set_all(uses->is_read, &list);
     }
     for (bool changed = true; changed;) {
         changed = false;
@@ -156,7 +142,7 @@ bool uses_may_involve(const ValueUses *uses, const PtxInstruction *instruction) 
     if (instruction->opcode == PTX_OP_ST && instruction->space == PTX_SPACE_PARAM) return true;
     PtxRegisterList list;
     ptx_registers_read(instruction, &list);
-    if (registers_any_of(uses->may_be_unwritten, &list)) return true;
+    if (ptx_registers_any_of(uses->may_be_unwritten, &list)) return true;
     ptx_registers_written(instruction, &list);
-    return registers_any_of(uses->may_be_unwritten, &list);
+    return ptx_registers_any_of(uses->may_be_unwritten, &list);
 }

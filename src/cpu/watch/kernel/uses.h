@@ -26,10 +26,6 @@ typedef struct ValueUses {
 /* The result lives in `arena`. */
 const ValueUses *uses_analyze(Arena *arena, const PtxFunction *function);
 
-/* On flags such as those. Setting returns whether any was not set before. */
-bool registers_any_of(const bool *flags, const PtxRegisterList *list);
-bool registers_set_all(bool *flags, const PtxRegisterList *list);
-
 Handling uses_handling(const PtxInstruction *instruction);
 
 /* Whether garbage in an operand can be followed into the result, which is no condition. */
