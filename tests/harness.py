@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass, field, replace
@@ -135,6 +136,16 @@ def run(*command, options=(), engine="cpu", env=None, **more):
         report = Path(folder) / "findings.json"
         done = culprit("--engine", engine, "--json", report, *options, *command, env=env, **more)
         return replace(done, engine=engine, findings=read_report(report) if report.exists() else [])
+
+
+def assemble_guards(done, folder):
+    """Gives ptxas all that a run under CULPRIT_DEBUG=guards has printed."""
+    units = set(re.findall(r"// guarded PTX\n(.*?)// end of guarded PTX", done.stderr, re.S))
+    assert units, done.stderr
+    ptxas = Path(shutil.which(NVCC)).resolve().with_name("ptxas")
+    for unit in units:
+        (folder / "unit.ptx").write_text(unit)
+        succeed(ptxas, "-arch=sm_90a", "unit.ptx", cwd=folder)
 
 
 def run_in_tier(tier, *command, options=(), **more):

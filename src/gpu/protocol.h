@@ -72,6 +72,7 @@ typedef enum Verdict {
     VERDICT_BARRIER, /* the site of these three is an instruction's position in the kernel */
     VERDICT_MASK,    /* the incident's shape is the mask */
     VERDICT_RACE,
+    VERDICT_GARBAGE,  /* from an absent lane is used; the site is a position, the shape a tag */
     VERDICT_NAN,      /* these two reach global memory; the site is the position that made them, */
     VERDICT_INFINITY, /* and the shape that of the store */
     VERDICT_BAD_FREE, /* it is not made */
@@ -181,17 +182,31 @@ typedef struct FloatRecord {
     uint64_t cause; /* the tag of an infinite operand, or 0 */
 } FloatRecord;
 
-#define WIDE_SCRAMBLE 0x61c8864680b583eb /* odd, with well-mixed bits */
+#define SCRAMBLE 0x61c88647 /* these two are odd, with well-mixed bits */
+#define WIDE_SCRAMBLE 0x61c8864680b583eb
 #define FLOAT_RECORDS 32768
 #define FLOAT_STASHES 65536
 
-/* These follow the ControlBlock if floats are checked, and need no clearing. A record is kept at
- * its tag, which is its hash, so one that was replaced or torn does not count. A value in shared
- * memory has its tag in a stash, beside a key made of the launch, the block and the address. */
+/* A record is kept at its tag, which is its hash, so one that was replaced or torn does not count.
+ * A value in shared memory has its tag in a stash, beside a key made of the launch, the block and
+ * the address. */
 typedef struct FloatRecords {
     FloatRecord origins[FLOAT_RECORDS];
     uint64_t stashes[FLOAT_STASHES];
 } FloatRecords;
+
+/* The tag of what a shuffle took from an absent lane has 1 + the shuffle's position in these bits,
+ * then that lane, and then the rank of the thread that read it. */
+#define GARBAGE_POSITION_BITS 17
+
+/* More than a block has words of shared memory, so that no two of them share a stash. */
+#define GARBAGE_STASHES 65536
+
+/* This follows the ControlBlock if `floats` or `init` is checked, and needs no clearing. */
+typedef struct ControlAnnex {
+    FloatRecords floats;
+    uint64_t garbage_stashes[GARBAGE_STASHES]; /* a tag, below a key of the launch and the block */
+} ControlAnnex;
 
 typedef struct Found {
     Window window;

@@ -75,6 +75,12 @@ static inline KirValue *kir_source(const KirInstruction *instruction, uint32_t o
  */
 KirValues kir_merged(const KirValue *value);
 
+/* The instruction that surely made an operand's value, past moves between registers; or null. */
+const PtxInstruction *kir_origin(const KirInstruction *instruction, const PtxOperand *operand);
+
+/* Whether an operand of 32 bits surely has them all set. */
+bool kir_is_all_ones(const KirInstruction *instruction, const PtxOperand *operand);
+
 static inline PtxType kir_type(const KirFunction *function, const KirValue *value) {
     return function->ptx->registers.items[value->reg].type;
 }

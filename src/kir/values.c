@@ -27,6 +27,24 @@ KirValues kir_merged(const KirValue *value) {
     return (KirValues){.items = kept, .count = kept != NULL};
 }
 
+const PtxInstruction *kir_origin(const KirInstruction *instruction, const PtxOperand *operand) {
+    while (operand->kind == PTX_OPERAND_REGISTER) {
+        const KirValue *value = kir_read(instruction, operand->reg);
+        instruction = value ? value->definer : NULL;
+        if (!instruction || instruction->ptx->predicate != PTX_NO_REGISTER) return NULL;
+        const PtxInstruction *ptx = instruction->ptx;
+        if (ptx->opcode != PTX_OP_MOV || ptx->operands[1].kind != PTX_OPERAND_REGISTER) return ptx;
+        operand = &ptx->operands[1];
+    }
+    return NULL;
+}
+
+bool kir_is_all_ones(const KirInstruction *instruction, const PtxOperand *operand) {
+    const PtxInstruction *origin = kir_origin(instruction, operand);
+    if (origin && origin->opcode == PTX_OP_MOV) operand = &origin->operands[1];
+    return operand->kind == PTX_OPERAND_IMMEDIATE && (uint32_t)operand->bits == UINT32_MAX;
+}
+
 static void mark_users(const KirValue *value, bool *is_stale) {
     for (size_t i = 0; i < value->uses.count; i++) {
         KirUse use = value->uses.items[i];

@@ -184,3 +184,15 @@ PtxDepotPart ptx_depot_part(const PtxVariable *variable, uint64_t offset) {
     }
     return (PtxDepotPart){.size = end};
 }
+
+#define MAX_STEPS_TO_PRINTF 64
+
+bool ptx_feeds_printf(const PtxInstruction *instruction) {
+    if (instruction->opcode != PTX_OP_ST || instruction->space != PTX_SPACE_LOCAL) return false;
+    const PtxInstruction *next = instruction;
+    while (next->opcode != PTX_OP_CALL)
+        if (ptx_effects(next) & PTX_JUMPS || ++next - instruction > MAX_STEPS_TO_PRINTF)
+            return false;
+    const PtxOperand *callee = &next->call->target;
+    return callee->kind == PTX_OPERAND_FUNCTION && strcmp(callee->function->name, "vprintf") == 0;
+}

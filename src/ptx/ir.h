@@ -263,6 +263,9 @@ void ptx_registers_written(const PtxInstruction *instruction, PtxRegisterList *l
 bool ptx_registers_any_of(const bool *flags, const PtxRegisterList *list);
 bool ptx_registers_set_all(bool *flags, const PtxRegisterList *list);
 
+/* Whether it is a store to local memory on the straight way to a printf, as its arguments are. */
+bool ptx_feeds_printf(const PtxInstruction *instruction);
+
 /* Whether the first operand is a result. */
 bool ptx_has_destination(const PtxInstruction *instruction);
 

@@ -1,10 +1,10 @@
 """Mistakes that both engines explain alike, the GPU engine under `--check all`."""
 
 import pytest
-from harness import DEBUG, build, run
+from harness import DEBUG, assemble_guards, build, run
 from markers import Markers
 
-SOURCES = ["gpu/pinned.cu"]
+SOURCES = ["gpu/pinned.cu", "gpu/shuffles.cu"]
 FLAGS = (*DEBUG, "-arch=sm_90")
 ALL = ["--check", "all"]
 
@@ -17,10 +17,9 @@ def scenarios_of(*sources):
     ]
 
 
-def run_scenario(source, engine, *arguments, options=ALL):
+def run_scenario(source, engine, *arguments, options=ALL, debug="validate"):
     program = build(source, flags=FLAGS)
-    env = {"CULPRIT_DEBUG": "validate"}
-    return run(program, *arguments, engine=engine, options=options, env=env)
+    return run(program, *arguments, engine=engine, options=options, env={"CULPRIT_DEBUG": debug})
 
 
 @pytest.mark.parametrize("engine", ["cpu", "mock", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -33,3 +32,14 @@ def test_scenario_and_its_repair(source, name, markers, engine):
 
 def test_the_host_is_not_watched_by_default():
     run_scenario("gpu/pinned.cu", "mock", "download_read_too_early", options=[]).assert_ok()
+
+
+@pytest.mark.parametrize(("source", "name", "markers"), scenarios_of("gpu/shuffles.cu"))
+def test_ptxas_accepts_the_code_for_shuffles(source, name, markers, tmp_path):
+    assemble_guards(run_scenario(source, "mock", name, debug="guards,no-proofs"), tmp_path)
+
+
+def test_shuffles_that_every_lane_comes_to_get_no_code():
+    done = run_scenario("gpu/shuffles.cu", "mock", "every_lane_comes", debug="guards")
+    done.assert_ok()
+    assert "guarded PTX" not in done.stderr

@@ -1,11 +1,7 @@
 """Mistakes that the GPU engine's guards and its host find, on a GPU and on the mock back end."""
 
-import re
-import shutil
-from pathlib import Path
-
 import pytest
-from harness import DEBUG, NVCC, build, run, succeed
+from harness import DEBUG, assemble_guards, build, run
 from markers import Markers
 
 SOURCES = ["gpu/floats.cu", "gpu/heap.cu", "gpu/hopper.cu", "gpu/host.cu"]
@@ -49,9 +45,4 @@ def test_a_kernel_that_is_too_long_for_the_floats_check_is_told_of():
 def test_ptxas_accepts_the_guards(source, name, markers, tmp_path):
     options = markers.options("mock")
     done = run_scenario(source, "mock", name, options=options, debug="guards,no-proofs")
-    units = set(re.findall(r"// guarded PTX\n(.*?)// end of guarded PTX", done.stderr, re.S))
-    assert units, done.stderr
-    ptxas = Path(shutil.which(NVCC)).resolve().with_name("ptxas")
-    for unit in units:
-        (tmp_path / "unit.ptx").write_text(unit)
-        succeed(ptxas, "-arch=sm_90a", "unit.ptx", cwd=tmp_path)
+    assemble_guards(done, tmp_path)

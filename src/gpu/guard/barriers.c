@@ -24,17 +24,6 @@ static unsigned width_for(uint32_t count) {
     }
 }
 
-static void report_if(KirBuilder *b, const Instrumented *f, PtxOperand fails, Verdict verdict,
-                      const PtxOperand *mask) {
-    PtxOperand resume = kir_new_label(b);
-    kir_begin_cold(b, fails);
-    incident_begin(b, f);
-    if (mask) KIR_EMIT(b, "st.local.b32", INCIDENT(f, shape), *mask);
-    incident_report_instruction(b, f, verdict);
-    kir_end_cold(b, resume);
-    kir_place(b, resume);
-}
-
 static void vote(KirBuilder *b, const Instrumented *f, uint32_t code, unsigned width) {
     PtxOperand differs = KIR_VALUE(b, "mov.pred", kir_number(0));
     for (unsigned bit = 0; bit < width; bit++) {
@@ -43,7 +32,7 @@ static void vote(KirBuilder *b, const Instrumented *f, uint32_t code, unsigned w
         PtxOperand any = KIR_VALUE(b, "barrier.red.or.pred", kir_number(0), own);
         if (!(code >> bit & 1)) differs = KIR_VALUE(b, "or.pred", differs, any);
     }
-    report_if(b, f, differs, VERDICT_BARRIER, NULL);
+    incident_report_if(b, f, differs, VERDICT_BARRIER, NULL);
 }
 
 bool check_barriers(Arena *arena, const KirFunction *function, const Instrumented *f) {
@@ -76,7 +65,7 @@ bool check_masks(Arena *arena, const KirFunction *function, const Instrumented *
             PtxOperand fails = KIR_VALUE(&b, "setp.eq.u32", own, kir_number(0));
             if (instruction->ptx->predicate != PTX_NO_REGISTER)
                 fails = KIR_VALUE(&b, "and.pred", fails, kir_predicate_of(instruction->ptx));
-            report_if(&b, f, fails, VERDICT_MASK, mask);
+            incident_report_if(&b, f, fails, VERDICT_MASK, mask);
         }
         kir_append(&b, *instruction->ptx);
     }

@@ -110,6 +110,25 @@ WindowRegisters window_of_parameter(KirBuilder *b, const Instrumented *f, const 
     return (WindowRegisters){low, KIR_VALUE(b, "ld.param.b64", high)};
 }
 
+PtxOperand rank_of(KirBuilder *b, PtxSpecial index, PtxSpecial size) {
+    PtxOperand rank = KIR_VALUE(b, "mov.u64", kir_number(0));
+    for (int axis = 2; axis >= 0; axis--) {
+        PtxOperand step = KIR_VALUE(b, "mov.u32", kir_special(size + axis));
+        step = KIR_VALUE(b, "cvt.u64.u32", step);
+        PtxOperand own = KIR_VALUE(b, "mov.u32", kir_special(index + axis));
+        rank = KIR_VALUE(b, "mad.lo.u64", rank, step, KIR_VALUE(b, "cvt.u64.u32", own));
+    }
+    return rank;
+}
+
+PtxOperand element_address(KirBuilder *b, const PtxInstruction *access, uint32_t element) {
+    PtxAccess accesses[PTX_MAX_ACCESSES];
+    ptx_accesses(access, accesses);
+    int64_t offset = accesses[0].address->offset + element * ptx_type_size(access->types[0]);
+    KirSite site = {.instruction = access, .access = accesses[0]};
+    return KIR_VALUE(b, "mov.b64", generic_address(b, &site, offset));
+}
+
 void incident_begin(KirBuilder *b, const Instrumented *f) {
     KIR_EMIT(b, "st.local.b64", INCIDENT(f, control), f->control);
     KIR_EMIT(b, "st.local.b64", INCIDENT(f, objects), f->objects);
@@ -139,4 +158,15 @@ void incident_submit(KirBuilder *b, const Instrumented *f, const KirSite *site, 
 void incident_report_instruction(KirBuilder *b, const Instrumented *f, Verdict verdict) {
     KIR_EMIT(b, "st.local.b32", INCIDENT(f, verdict), kir_number(verdict));
     submit(b, f, b->source->original - 1, "culprit_report");
+}
+
+void incident_report_if(KirBuilder *b, const Instrumented *f, PtxOperand fails, Verdict verdict,
+                        const PtxOperand *shape) {
+    PtxOperand resume = kir_new_label(b);
+    kir_begin_cold(b, fails);
+    incident_begin(b, f);
+    if (shape) KIR_EMIT(b, "st.local.b32", INCIDENT(f, shape), *shape);
+    incident_report_instruction(b, f, verdict);
+    kir_end_cold(b, resume);
+    kir_place(b, resume);
 }

@@ -10,6 +10,7 @@ static void run_passes(const Instrumented *f, const KernelVersion *version) {
     if (version && traits_check_races(f->traits)) KIR_RUN(&runner, watch_races, f);
     if (version && traits_check_barriers(f->traits)) KIR_RUN(&runner, check_barriers, f);
     if (version && traits_check_masks(f->traits)) KIR_RUN(&runner, check_masks, f);
+    if (version && f->traits->shuffle_risk) KIR_RUN(&runner, trace_shuffles, f);
     KIR_RUN(&runner, guard_accesses, f);
     if (version && traits_check_floats(f->traits)) KIR_RUN(&runner, trace_floats, f);
     if (f->unit->uses_heap) KIR_RUN(&runner, track_heap, f);

@@ -41,6 +41,7 @@ KirReportWrap report_wrap;
 bool watch_races(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool check_barriers(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool check_masks(Arena *arena, const KirFunction *function, const Instrumented *f);
+bool trace_shuffles(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool guard_accesses(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool trace_floats(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool track_heap(Arena *arena, const KirFunction *function, const Instrumented *f);
@@ -70,6 +71,12 @@ void context_declare(Instrumented *f);
 /* Of a site whose root is a parameter. */
 WindowRegisters window_of_parameter(KirBuilder *b, const Instrumented *f, const KirSite *site);
 
+/* `index` and `size` are the x of their kind. The result has 64 bits. */
+PtxOperand rank_of(KirBuilder *b, PtxSpecial index, PtxSpecial size);
+
+/* The generic address of one element of a load or a store, which need not be a site. */
+PtxOperand element_address(KirBuilder *b, const PtxInstruction *access, uint32_t element);
+
 #define INCIDENT(f, field) kir_address(kir_variable((f)->incident), offsetof(Incident, field))
 
 /* Stores the context. Any number of incidents may then be filled in and submitted. */
@@ -83,3 +90,7 @@ void incident_submit(KirBuilder *b, const Instrumented *f, const KirSite *site, 
 
 /* Reports the kernel's instruction that the builder is at, which need not be a site. */
 void incident_report_instruction(KirBuilder *b, const Instrumented *f, Verdict verdict);
+
+/* The same in cold code of its own. `shape` may be null. */
+void incident_report_if(KirBuilder *b, const Instrumented *f, PtxOperand fails, Verdict verdict,
+                        const PtxOperand *shape);

@@ -36,18 +36,6 @@ typedef struct Stamper {
     bool *stores_in_phase; /* stamped ones, to shared memory */
 } Stamper;
 
-/* `index` and `size` are the x of their kind. The result has 64 bits. */
-static PtxOperand rank_of(KirBuilder *b, PtxSpecial index, PtxSpecial size) {
-    PtxOperand rank = KIR_VALUE(b, "mov.u64", kir_number(0));
-    for (int axis = 2; axis >= 0; axis--) {
-        PtxOperand step = KIR_VALUE(b, "mov.u32", kir_special(size + axis));
-        step = KIR_VALUE(b, "cvt.u64.u32", step);
-        PtxOperand own = KIR_VALUE(b, "mov.u32", kir_special(index + axis));
-        rank = KIR_VALUE(b, "mad.lo.u64", rank, step, KIR_VALUE(b, "cvt.u64.u32", own));
-    }
-    return rank;
-}
-
 static Salt salt_of(KirBuilder *b, PtxOperand scope) {
     PtxOperand slot = KIR_VALUE(b, "mul.lo.u64", scope, kir_number(SLOT_SCRAMBLE));
     slot = KIR_VALUE(b, "shr.u64", slot, kir_number(32));

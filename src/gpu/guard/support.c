@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SCRAMBLE 0x61c88647 /* odd, with well-mixed bits */
 #define FIRST_WITH_RELEASE 70
 #define FIRST_WITH_RESERVED_SHARED 80
 #define RESERVED_SHARED 1024 /* at the start of a block's, where cooperative groups keep state */

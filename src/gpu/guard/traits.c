@@ -22,17 +22,9 @@ static bool has_mask(const PtxInstruction *instruction) {
 const PtxOperand *doubtful_mask(const KirInstruction *instruction) {
     if (!has_mask(instruction->ptx)) return NULL;
     const PtxOperand *mask = &instruction->ptx->operands[instruction->ptx->operand_count - 1];
-    const PtxOperand *source = mask;
-    while (source->kind == PTX_OPERAND_REGISTER) {
-        const KirValue *value = kir_read(instruction, source->reg);
-        instruction = value ? value->definer : NULL;
-        if (!instruction || instruction->ptx->predicate != PTX_NO_REGISTER) return mask;
-        if (instruction->ptx->opcode == PTX_OP_ACTIVEMASK) return NULL;
-        if (instruction->ptx->opcode != PTX_OP_MOV) return mask;
-        source = &instruction->ptx->operands[1];
-    }
-    return source->kind == PTX_OPERAND_IMMEDIATE && (uint32_t)source->bits == UINT32_MAX ? NULL
-                                                                                         : mask;
+    const PtxInstruction *origin = kir_origin(instruction, mask);
+    bool is_active = origin && origin->opcode == PTX_OP_ACTIVEMASK;
+    return is_active || kir_is_all_ones(instruction, mask) ? NULL : mask;
 }
 
 static bool is_syncthreads(const PtxInstruction *instruction) {
@@ -114,6 +106,7 @@ KernelTraits traits_of(Arena *lasting, const PtxModule *module, PtxFunction *ker
         traits.has_doubtful_masks |=
             kir_is_reachable(function, instruction->block) && doubtful_mask(instruction);
     }
+    if (checking(CHECK_INIT)) traits.shuffle_risk = shuffle_risk(module, &reach);
     if (checking(CHECK_FLOATS))
         traits.float_steps = float_flow(&arena, kir_copy_function(&arena, kernel)).step_count;
     arena_release(&arena);

@@ -2,6 +2,7 @@
  * decides the checks that it can and must have. */
 #pragma once
 
+#include "gpu/guard/shuffles/flow.h"
 #include "kir/kir.h"
 
 typedef struct KernelTraits {
@@ -19,7 +20,8 @@ typedef struct KernelTraits {
     const bool *is_calm; /* see find_calm_loads */
     bool stores_to_constant_places;
 
-    uint32_t float_steps; /* see floats/flow.h; 0 unless that check is on */
+    uint32_t float_steps;     /* see floats/flow.h; 0 unless that check is on */
+    ShuffleRisk shuffle_risk; /* none unless `init` is */
 } KernelTraits;
 
 /* The kernel is prepared. What the result points to lives in `lasting`. */

@@ -33,16 +33,17 @@ static const KernelTraits *traits_for(const GpuKernel *kernel) {
 }
 
 /* A constant place in shared memory is no site, so no proof clears a store to it of races. */
-static bool has_checks_beside_sites(const GpuKernel *kernel) {
+static bool has_checks_beside_sites(const GpuKernel *kernel, const KirLaunch *launch) {
     const KernelTraits *traits = traits_for(kernel);
-    return traits_check_barriers(traits) || traits_check_masks(traits) ||
+    return shuffles_need_check(traits->shuffle_risk, launch->block) ||
+           traits_check_barriers(traits) || traits_check_masks(traits) ||
            traits_check_floats(traits) || traits->stores_to_constant_places;
 }
 
 /* A call needs nothing here but a ticket to pass on, which a core's plain variant has. */
-static bool needs_nothing(const GpuKernel *kernel, uint8_t *needs) {
+static bool needs_nothing(const GpuKernel *kernel, const KirLaunch *launch, uint8_t *needs) {
     const KirSites *sites = sites_of(kernel);
-    bool is_safe = !has_checks_beside_sites(kernel);
+    bool is_safe = !has_checks_beside_sites(kernel, launch);
     const KernelTraits *traits = traits_for(kernel);
     bool checks_races = traits_check_races(traits);
     for (size_t i = 0; i < sites->list.count; i++) {
@@ -119,7 +120,7 @@ static KernelVariant *prove_and_choose(GpuKernel *kernel, const KirLaunch *launc
     uint8_t *needs = HEAP_ARRAY(uint8_t, count + 1);
     const KirSlice *slice = program_slice(kernel->module->program, kernel->function);
     kernel->effort_allowed -= EFFORT_TO_BEGIN + kir_prove(slice, launch, needs, footprint);
-    bool is_safe = needs_nothing(kernel, needs);
+    bool is_safe = needs_nothing(kernel, launch, needs);
     if (debug_enabled("proofs")) show_proof(kernel, needs, count);
     KernelVariant *variant = is_safe ? &kernel->plain : variant_for(kernel, needs);
     free(needs);
@@ -137,7 +138,7 @@ static int64_t effort_earned(const KirLaunch *launch) {
 static KernelVariant *choose(GpuKernel *kernel, const KirLaunch *launch, bool wants_footprint,
                              const KirFootprint **footprint) {
     if (sites_of(kernel)->list.count == 0)
-        return has_checks_beside_sites(kernel) ? variant_for(kernel, NULL) : &kernel->plain;
+        return has_checks_beside_sites(kernel, launch) ? variant_for(kernel, NULL) : &kernel->plain;
     if (!kernel->plain.takes_ticket && kir_has_room_for_wrap(sites_of(kernel), launch->objects))
         return variant_for_huge_objects(kernel);
     if (!kernel->choices) {

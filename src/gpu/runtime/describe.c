@@ -305,3 +305,18 @@ bool describe_race(const FaultRecord *record, const GpuLaunch *launch, Hazard *h
                         own->location->line == rival->location->line;
     return true;
 }
+
+bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard) {
+    uint32_t tag = record->incident.shape, reader = tag >> GARBAGE_POSITION_BITS;
+    const PtxInstruction *shuffle =
+        kernel_instruction_at(launch, tag % (1U << GARBAGE_POSITION_BITS) - 1);
+    if (!shuffle) return false;
+    ThreadFacts thread = thread_of_record(record);
+    thread.thread = indices_of_rank(launch->facts.block, reader / PTX_WARP_SIZE);
+    *hazard = (Hazard){.kind = HAZARD_UNDEFINED_SHUFFLE,
+                       .access = describe_racer(launch, shuffle, thread),
+                       .launch = &launch->facts,
+                       .address = reader % PTX_WARP_SIZE,
+                       .count = 1};
+    return true;
+}

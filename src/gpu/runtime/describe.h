@@ -9,7 +9,8 @@
 bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelFault *fault,
                      ThreadFacts *other);
 
-/* The same for a VERDICT_RACE. */
+/* The same for a VERDICT_RACE and a VERDICT_GARBAGE. */
+bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard);
 bool describe_race(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard);
 
 /* Of a verdict whose site is a position. Null if the module has been unloaded. */

@@ -53,7 +53,7 @@ static cudaError_t make_control_block(GpuDevice *device) {
     TRY(share_mailbox(device, &mailbox));
     if (!device->stream)
         TRY(cuda()->cudaStreamCreateWithFlags(&device->stream, cudaStreamNonBlocking));
-    size_t extra = checking(CHECK_FLOATS) ? sizeof(FloatRecords) : 0;
+    size_t extra = checking(CHECK_FLOATS | CHECK_INIT) ? sizeof(ControlAnnex) : 0;
     TRY(cuda()->cudaMalloc(&memory, sizeof(ControlBlock) + extra));
     ControlBlock *control = HEAP_NEW(ControlBlock);
     control->mailbox = (uintptr_t)mailbox;

@@ -119,10 +119,12 @@ static void tell_checker(const Report *report, cudaError_t suspected_of) {
     observer->kernel_fault(&fault);
 }
 
-static void tell_of_race(const Report *report) {
+static void tell_of_hazard(const Report *report) {
     Hazard hazard;
+    bool is_race = report->record.incident.verdict == VERDICT_RACE;
     engine_lock();
-    bool is_known = describe_race(&report->record, report->launch, &hazard);
+    bool is_known =
+        (is_race ? describe_race : describe_garbage)(&report->record, report->launch, &hazard);
     engine_unlock();
     if (is_known) observer->hazard(&hazard);
 }
@@ -179,8 +181,8 @@ static bool mark_failed(GpuDevice *device) {
 
 static void handle(GpuDevice *device, const Report *report) {
     const FaultRecord *record = &report->record;
-    if (record->incident.verdict == VERDICT_RACE) {
-        tell_of_race(report);
+    if (record->incident.verdict == VERDICT_RACE || record->incident.verdict == VERDICT_GARBAGE) {
+        tell_of_hazard(report);
     } else if (record->incident.verdict == VERDICT_NAN ||
                record->incident.verdict == VERDICT_INFINITY) {
         float_origins_tell(device, record, report->launch);

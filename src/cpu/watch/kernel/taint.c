@@ -231,7 +231,7 @@ static void follow_unwatched_access(const Follower *follower, const PtxInstructi
     uint64_t on_stack;
     if (instruction->space == PTX_SPACE_PARAM && find_on_stack(follower, address, &on_stack))
         access_stack(follower, instruction, on_stack);
-    else if (uses_feeds_printf(instruction))
+    else if (ptx_feeds_printf(instruction))
         use_in_printf(follower, instruction);
     else
         access_outside(follower, instruction, (Taint){0});

@@ -1,9 +1,6 @@
 #include "cpu/watch/kernel/uses.h"
 
 #include <limits.h>
-#include <string.h>
-
-#define MAX_STEPS_TO_PRINTF 64
 
 static bool has_constant(const PtxInstruction *instruction, unsigned operand) {
     return instruction->operands[operand].kind == PTX_OPERAND_IMMEDIATE;
@@ -49,16 +46,6 @@ Handling uses_handling(const PtxInstruction *instruction) {
 bool uses_passes_garbage_on(const PtxInstruction *instruction) {
     return !(ptx_effects(instruction) & ~PTX_USES_CARRY) && ptx_has_destination(instruction) &&
            instruction->operands[0].type != PTX_PRED && instruction->predicate == PTX_NO_REGISTER;
-}
-
-bool uses_feeds_printf(const PtxInstruction *instruction) {
-    if (instruction->opcode != PTX_OP_ST || instruction->space != PTX_SPACE_LOCAL) return false;
-    const PtxInstruction *next = instruction;
-    while (next->opcode != PTX_OP_CALL)
-        if (ptx_effects(next) & PTX_JUMPS || ++next - instruction > MAX_STEPS_TO_PRINTF)
-            return false;
-    const PtxOperand *callee = &next->call->target;
-    return callee->kind == PTX_OPERAND_FUNCTION && strcmp(callee->function->name, "vprintf") == 0;
 }
 
 static bool loads_data(const PtxInstruction *instruction) {

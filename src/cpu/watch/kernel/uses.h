@@ -31,9 +31,6 @@ Handling uses_handling(const PtxInstruction *instruction);
 /* Whether garbage in an operand can be followed into the result, which is no condition. */
 bool uses_passes_garbage_on(const PtxInstruction *instruction);
 
-/* Whether it is a store to local memory on the straight way to a printf, as its arguments are. */
-bool uses_feeds_printf(const PtxInstruction *instruction);
-
 /* Whether the instruction may take, give or replace unwritten bytes. */
 bool uses_may_involve(const ValueUses *uses, const PtxInstruction *instruction);
 

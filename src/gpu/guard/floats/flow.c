@@ -1,20 +1,9 @@
 #include "gpu/guard/floats/flow.h"
 
 #include "kir/analysis/float_operations.h"
-#include "ptx/provenance.h"
 
 static bool is_format(PtxType type) {
     return type == PTX_F32 || type == PTX_F64 || type == PTX_F16 || type == PTX_BF16;
-}
-
-static bool is_word(const FloatFlow *flow, const PtxOperand *operand, unsigned bits) {
-    return operand->kind == PTX_OPERAND_IMMEDIATE ||
-           (operand->kind == PTX_OPERAND_REGISTER &&
-            ptx_types[flow->function->registers.items[operand->reg].type].bits == bits);
-}
-
-static unsigned bits_of(const PtxInstruction *instruction) {
-    return ptx_types[instruction->types[0]].bits;
 }
 
 uint32_t float_source_count(const PtxInstruction *instruction) {
@@ -22,81 +11,17 @@ uint32_t float_source_count(const PtxInstruction *instruction) {
     return instruction->opcode == PTX_OP_SELP ? 2 : instruction->operand_count - 1;
 }
 
-const PtxOperand *float_elements(const PtxInstruction *access, uint32_t *count) {
-    unsigned place = access->opcode == PTX_OP_LD ? 0 : access->opcode == PTX_OP_ATOM ? 2 : 1;
-    const PtxOperand *operand = &access->operands[place];
-    *count = operand->kind == PTX_OPERAND_VECTOR ? operand->count : 1;
-    return operand->kind == PTX_OPERAND_VECTOR ? operand->elements : operand;
-}
-
 /* ---- Shared arrays ---- */
-
-static const PtxVariable *array_name(const PtxVariable *variable) {
-    return ptx_is_dynamic_shared(variable) ? NULL : variable;
-}
-
-static FloatArray *array_at(const FloatFlow *flow, const PtxOperand *address) {
-    const PtxProvenance *provenance = address->provenance;
-    if (!provenance || provenance->kind != PTX_PROVENANCE_VARIABLE) return NULL;
-    for (size_t i = 0; i < flow->arrays.count; i++)
-        if (flow->arrays.items[i].variable == array_name(provenance->variable))
-            return &flow->arrays.items[i];
-    return NULL;
-}
 
 /* Null unless the load or the store is one of a whole element of an array that can be followed. */
 static FloatArray *array_of(const FloatFlow *flow, const PtxInstruction *access) {
-    FloatArray *array = array_at(flow, &access->operands[access->opcode == PTX_OP_LD]);
-    return array && !array->is_unclear && array->bits == bits_of(access) ? array : NULL;
+    size_t index = shared_array_of(&flow->shared, access);
+    return index == NO_ARRAY ? NULL : &flow->arrays[index];
 }
 
 PtxType float_array_format(const FloatFlow *flow, const PtxInstruction *access) {
     const FloatArray *array = array_of(flow, access);
     return array ? array->format : PTX_NONE;
-}
-
-static bool has_words(const FloatFlow *flow, const PtxInstruction *access) {
-    uint32_t count;
-    const PtxOperand *elements = float_elements(access, &count);
-    for (uint32_t i = 0; i < count; i++)
-        if (!is_word(flow, &elements[i], bits_of(access))) return false;
-    return true;
-}
-
-/* A write that we do not follow would leave an old tag on its value. False if it may be to any
- * array. */
-static bool note_write(Arena *arena, FloatFlow *flow, const PtxInstruction *instruction,
-                       const PtxAccess *access) {
-    const PtxProvenance *provenance = access->address->provenance;
-    if (!provenance || instruction->reaches_cluster) return false;
-    if (provenance->kind == PTX_PROVENANCE_PARAMETER) return access->space == PTX_SPACE_GENERIC;
-    if (provenance->kind != PTX_PROVENANCE_VARIABLE) return false;
-    if (provenance->variable->space != PTX_SPACE_SHARED) return true;
-    if (!array_at(flow, access->address))
-        ARENA_PUSH(arena, &flow->arrays,
-                   ((FloatArray){array_name(provenance->variable), .bits = bits_of(instruction)}));
-    FloatArray *array = array_at(flow, access->address);
-    if (array)
-        array->is_unclear |= instruction->opcode != PTX_OP_ST ||
-                             access->space != PTX_SPACE_SHARED ||
-                             array->bits != bits_of(instruction) || !has_words(flow, instruction);
-    return true;
-}
-
-static bool note_writes(Arena *arena, FloatFlow *flow, const PtxInstruction *instruction) {
-    if (instruction->call)
-        return instruction->call->target.kind == PTX_OPERAND_FUNCTION &&
-               instruction->call->target.function->instructions.count == 0;
-    if (instruction->opcode == PTX_OP_OPAQUE) return false;
-    PtxAccess accesses[PTX_MAX_ACCESSES];
-    uint32_t count = ptx_accesses(instruction, accesses);
-    for (const PtxAccess *access = accesses; access < accesses + count; access++) {
-        bool may_be_shared =
-            access->space == PTX_SPACE_SHARED || access->space == PTX_SPACE_GENERIC;
-        if (access->writes && may_be_shared && !note_write(arena, flow, instruction, access))
-            return false;
-    }
-    return true;
 }
 
 /* ---- Roles ---- */
@@ -105,9 +30,9 @@ static bool has_plain_sources(const FloatFlow *flow, const PtxInstruction *instr
     uint32_t count = float_source_count(instruction);
     unsigned bits = ptx_types[float_source_format(instruction)].bits;
     for (uint32_t i = 1; i <= count; i++)
-        if (!is_word(flow, &instruction->operands[i], bits)) return false;
+        if (!operand_is_word(flow->function, &instruction->operands[i], bits)) return false;
     return count <= FLOAT_MAX_OPERANDS && instruction->operands[0].kind == PTX_OPERAND_REGISTER &&
-           is_word(flow, &instruction->operands[0], bits_of(instruction));
+           operand_is_word(flow->function, &instruction->operands[0], bits_of(instruction));
 }
 
 static bool is_arithmetic(const PtxInstruction *instruction) {
@@ -119,7 +44,8 @@ static bool is_arithmetic(const PtxInstruction *instruction) {
 
 static FloatRole role_of_write(const FloatFlow *flow, const PtxInstruction *instruction) {
     bool is_store = instruction->opcode == PTX_OP_ST;
-    if ((!is_store && instruction->operation != PTX_OPERATION_ADD) || !has_words(flow, instruction))
+    if ((!is_store && instruction->operation != PTX_OPERATION_ADD) ||
+        !access_has_words(flow->function, instruction))
         return ROLE_NONE;
     if (instruction->space == PTX_SPACE_SHARED) return is_store ? ROLE_STASHES : ROLE_NONE;
     bool may_be_global =
@@ -136,7 +62,7 @@ static FloatRole possible_role(const FloatFlow *flow, const PtxInstruction *inst
     if (instruction->predicate != PTX_NO_REGISTER) return ROLE_NONE;
     if (opcode == PTX_OP_LD)
         return instruction->space == PTX_SPACE_SHARED && !instruction->reaches_cluster &&
-                       has_words(flow, instruction)
+                       access_has_words(flow->function, instruction)
                    ? ROLE_FETCHES
                    : ROLE_NONE;
     FloatRole role = opcode == PTX_OP_MOV || opcode == PTX_OP_SELP ? ROLE_MOVES
@@ -154,7 +80,7 @@ static PtxType first_format(const FloatFlow *flow, const PtxOperand *operands, u
 
 static PtxType stored_format(const FloatFlow *flow, const PtxInstruction *store) {
     uint32_t count;
-    const PtxOperand *elements = float_elements(store, &count);
+    const PtxOperand *elements = access_elements(store, &count);
     return first_format(flow, elements, count);
 }
 
@@ -191,7 +117,7 @@ static bool learn_format(PtxType *known, PtxType format) {
 
 static const PtxOperand *results_of(const PtxInstruction *instruction, uint32_t *count) {
     *count = 1;
-    return instruction->opcode == PTX_OP_LD ? float_elements(instruction, count)
+    return instruction->opcode == PTX_OP_LD ? access_elements(instruction, count)
                                             : instruction->operands;
 }
 
@@ -228,7 +154,7 @@ static bool spread_need(FloatFlow *flow, const PtxInstruction *instruction, bool
         return is_needed[instruction->operands[0].reg] &&
                need(is_needed, instruction->operands + 1, float_source_count(instruction));
     uint32_t count;
-    const PtxOperand *elements = float_elements(instruction, &count);
+    const PtxOperand *elements = access_elements(instruction, &count);
     FloatArray *array = role == ROLE_ESCAPES ? NULL : array_of(flow, instruction);
     if (role != ROLE_FETCHES)
         return (!array || array->is_needed) && need(is_needed, elements, count);
@@ -256,8 +182,8 @@ static void drop_needless(Arena *arena, FloatFlow *flow) {
     }
     for (size_t i = 0; i < function->registers.count; i++)
         if (!is_needed[i]) flow->formats[i] = PTX_NONE;
-    for (size_t i = 0; i < flow->arrays.count; i++)
-        if (!flow->arrays.items[i].is_needed) flow->arrays.items[i].format = PTX_NONE;
+    for (size_t i = 0; i < flow->shared.count; i++)
+        if (!flow->arrays[i].is_needed) flow->arrays[i].format = PTX_NONE;
 }
 
 FloatFlow float_flow(Arena *arena, const PtxFunction *function) {
@@ -265,12 +191,9 @@ FloatFlow float_flow(Arena *arena, const PtxFunction *function) {
                       .varies = ARENA_ARRAY(arena, bool, function->registers.count)};
     const PtxInstruction *first = function->instructions.items;
     const PtxInstruction *end = first + function->instructions.count;
-    bool knows_writes = true;
-    for (const PtxInstruction *at = first; at < end; at++) {
-        note_results(&flow, at);
-        if (at->original) knows_writes &= note_writes(arena, &flow, at);
-    }
-    if (!knows_writes) flow.arrays.count = 0;
+    flow.shared = shared_arrays_find(arena, function);
+    flow.arrays = ARENA_ARRAY(arena, FloatArray, flow.shared.count);
+    for (const PtxInstruction *at = first; at < end; at++) note_results(&flow, at);
     for (bool has_learnt = true; has_learnt;) {
         has_learnt = false;
         for (const PtxInstruction *at = first; at < end; at++)

@@ -3,7 +3,7 @@
  * check. */
 #pragma once
 
-#include "ptx/ir.h"
+#include "gpu/guard/arrays.h"
 
 /* Each needs cold code, and with more than this many the driver would compile for minutes. */
 #define MOST_FLOAT_STEPS 2048
@@ -19,10 +19,8 @@ typedef enum FloatRole {
 } FloatRole;
 
 typedef struct FloatArray {
-    const PtxVariable *variable; /* null for dynamic shared memory, under any of its names */
     PtxType format;
-    unsigned bits; /* of each of its stores */
-    bool is_unclear, is_needed;
+    bool is_needed;
 } FloatArray;
 
 /* A format is f16, bf16, f32 or f64. What is not followed has PTX_NONE. */
@@ -30,7 +28,8 @@ typedef struct FloatFlow {
     const PtxFunction *function;
     PtxType *formats; /* by register */
     bool *varies;     /* by register: it is more than a name for constants */
-    ARRAY(FloatArray) arrays;
+    SharedArrays shared;
+    FloatArray *arrays;  /* one for each of those */
     uint32_t step_count; /* 0 if nothing computed can escape */
 } FloatFlow;
 
@@ -41,9 +40,6 @@ FloatRole float_role(const FloatFlow *flow, const PtxInstruction *instruction);
 
 /* Of a fetch or a stash. */
 PtxType float_array_format(const FloatFlow *flow, const PtxInstruction *access);
-
-/* The elements of what a load gives or a store takes. */
-const PtxOperand *float_elements(const PtxInstruction *access, uint32_t *count);
 
 /* How many operands after the first are values, and the format in which arithmetic takes them. */
 uint32_t float_source_count(const PtxInstruction *instruction);

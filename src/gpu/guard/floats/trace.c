@@ -32,14 +32,6 @@ static FloatStep new_step(const KirInstruction *instruction, FloatRole role, Ptx
                        .named = named, .condition = none, .address = none};
 }
 
-static PtxOperand address_of(FloatTracer *t, const PtxInstruction *instruction, uint32_t element) {
-    PtxAccess accesses[PTX_MAX_ACCESSES];
-    ptx_accesses(instruction, accesses);
-    int64_t offset = accesses[0].address->offset + element * ptx_type_size(instruction->types[0]);
-    KirSite site = {.instruction = instruction, .access = accesses[0]};
-    return KIR_VALUE(&t->builder, "mov.b64", generic_address(&t->builder, &site, offset));
-}
-
 /* ---- Before the instruction ---- */
 
 static void add_operation(FloatTracer *t, const KirInstruction *instruction, FloatRole role) {
@@ -61,13 +53,13 @@ static void add_operation(FloatTracer *t, const KirInstruction *instruction, Flo
 static void add_access(FloatTracer *t, const KirInstruction *instruction, FloatRole role) {
     const PtxInstruction *ptx = instruction->ptx;
     uint32_t count;
-    const PtxOperand *elements = float_elements(ptx, &count);
+    const PtxOperand *elements = access_elements(ptx, &count);
     for (uint32_t i = 0; i < count; i++) {
         PtxType own = float_format_in(&t->flow, &elements[i]);
         PtxType format = role == ROLE_ESCAPES ? own : float_array_format(&t->flow, ptx);
         if (!format || (role == ROLE_FETCHES && own != format)) continue;
         FloatStep step = new_step(instruction, role, elements[i], format);
-        if (ptx->space != PTX_SPACE_GLOBAL) step.address = address_of(t, ptx, i);
+        if (ptx->space != PTX_SPACE_GLOBAL) step.address = element_address(&t->builder, ptx, i);
         if (ptx->predicate != PTX_NO_REGISTER)
             step.condition = keep_read(t, instruction, kir_predicate_of(ptx), PTX_PRED);
         if (role != ROLE_FETCHES) {
