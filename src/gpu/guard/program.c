@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gpu/protocol.h"
+#include "kir/analysis/dependency.h"
 #include "kir/analysis/ordering.h"
 #include "kir/pipeline.h"
 
@@ -74,6 +75,13 @@ const KernelTraits *program_traits(GpuProgram *program, PtxFunction *kernel) {
     if (analysis->traits) return analysis->traits;
     KernelTraits traits = traits_of(&program->arena, program->module, kernel);
     return analysis->traits = arena_copy(&program->arena, &traits, sizeof traits);
+}
+
+const bool *program_early(GpuProgram *program, PtxFunction *kernel) {
+    FunctionChecks *analysis = program_analysis(program, kernel);
+    if (!analysis->is_early)
+        analysis->is_early = kir_find_early(&program->arena, program_ssa(program, kernel));
+    return analysis->is_early;
 }
 
 const uint8_t *program_needs(GpuProgram *program, PtxFunction *function) {

@@ -11,8 +11,9 @@ typedef struct FunctionChecks {
     const KirSlice *slice;
     const KirFunction *ssa;
     const KernelTraits *traits;
-    uint8_t *needs;     /* for any launch; see program_needs */
-    bool takes_context; /* of a device function: it or one that it calls has guards */
+    const bool *is_early; /* see kir/analysis/dependency.h */
+    uint8_t *needs;       /* for any launch; see program_needs */
+    bool takes_context;   /* of a device function: it or one that it calls has guards */
 } FunctionChecks;
 
 typedef struct GpuProgram {
@@ -29,6 +30,7 @@ FunctionChecks *program_analysis(GpuProgram *program, PtxFunction *function);
 const KirSlice *program_slice(GpuProgram *program, PtxFunction *function);
 const KirFunction *program_ssa(GpuProgram *program, PtxFunction *function);
 const KernelTraits *program_traits(GpuProgram *program, PtxFunction *kernel);
+const bool *program_early(GpuProgram *program, PtxFunction *kernel);
 
 /* What must be checked whatever the launch. */
 const uint8_t *program_needs(GpuProgram *program, PtxFunction *function);

@@ -130,18 +130,22 @@ static bool find_windows(Dispatch *dispatch, Extent *objects) {
     return all_exact;
 }
 
-static KernelVariant *choose_variant(Dispatch *dispatch) {
-    GpuLaunch *launch = dispatch->launch;
+KirLaunch launch_for_prover(const GpuLaunch *launch, const Extent *objects) {
     const LaunchFacts *facts = &launch->facts;
-    Extent objects[MAX_PARAMETER_ROOTS];
-    bool all_exact = find_windows(dispatch, objects);
-    launch->objects_hash = hash_objects(launch);
-    KirLaunch known = {.grid = {facts->grid.x, facts->grid.y, facts->grid.z},
+    return (KirLaunch){.grid = {facts->grid.x, facts->grid.y, facts->grid.z},
                        .block = {facts->block.x, facts->block.y, facts->block.z},
                        .dynamic_shared = (uint32_t)facts->dynamic_shared,
                        .arguments = launch->arguments,
                        .objects = objects,
                        .watches_sites_alone = true};
+}
+
+static KernelVariant *choose_variant(Dispatch *dispatch) {
+    GpuLaunch *launch = dispatch->launch;
+    Extent objects[MAX_PARAMETER_ROOTS];
+    bool all_exact = find_windows(dispatch, objects);
+    launch->objects_hash = hash_objects(launch);
+    KirLaunch known = launch_for_prover(launch, objects);
     KernelVariant *variant =
         kernel_choose(launch->kernel, &known, hazards_are_followed() ? &dispatch->footprint : NULL);
     if (variant && variant->looks_up) objects_begin_lookups(launch->number);

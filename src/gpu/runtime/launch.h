@@ -38,13 +38,16 @@ typedef struct DispatchRequest {
     size_t dynamic_shared;
     cudaStream_t stream;
     void **arguments;
-    const void *packed_arguments; /* in their place */
-    bool runs_once;               /* so its number tells its accesses from all others */
+    const void *packed_arguments;     /* in their place */
+    bool runs_once;                   /* so its number tells its accesses from all others */
+    const cudaLaunchConfig_t *config; /* null unless the program gave one */
 } DispatchRequest;
 
 /* The caller releases the launch, also after an error. */
 cudaError_t dispatch_make(Dispatch *dispatch, const DispatchRequest *request);
 void dispatch_without_guards(Dispatch *dispatch);
+
+KirLaunch launch_for_prover(const GpuLaunch *launch, const Extent *objects);
 
 /* Whether an object that its proof or its bounds rest on has ended since. */
 bool launch_is_stale(const GpuLaunch *launch);

@@ -41,7 +41,7 @@ static cudaError_t launch(DispatchRequest *request, Submit *submit, const void *
         engine_unlock();
         error = submit(request, &dispatch, how);
     }
-    if (!error) follow_launch(&dispatch, request->stream);
+    if (!error) follow_launch(&dispatch, request);
 
     engine_lock();
     if (dispatch.launch) conclude(dispatch.launch, request->stream, error);
@@ -84,5 +84,6 @@ cudaError_t gpu_cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void
     DispatchRequest request = {
         function,       config->gridDim, config->blockDim,        config->dynamicSmemBytes,
         config->stream, arguments,       .packed_arguments = NULL};
+    request.config = config;
     return launch(&request, submit_with_config, config);
 }

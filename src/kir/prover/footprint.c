@@ -67,6 +67,7 @@ static Touches list_touches(Prover *prover, uint8_t *needs, KirFootprint *footpr
     for (uint32_t i = 0; i < sites->list.count; i++) {
         const KirSite *site = &sites->list.items[i];
         if (site->kind != SITE_ACCESS || !prover->arrivals[i].happens) continue;
+        if (prover->launch->counts && !prover->launch->counts[site->position]) continue;
         uint64_t base = kir_may_be_global(&site->access) ? object_base(prover, site) : 0;
         ProvedTouch touch;
         if (base && describe(prover, i, base, &touch)) {

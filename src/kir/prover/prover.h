@@ -23,6 +23,9 @@ typedef struct KirLaunch {
 
     /* NEED_RACE_CHECK is only for races between two sites of the kernel's own function. */
     bool watches_sites_alone;
+
+    /* By instruction: the accesses that the footprint is of. Null for all; else ignore `needs`. */
+    const bool *counts;
 } KirLaunch;
 
 /* Which threads may touch one byte of a buffer. Only with the last two can they race. */

@@ -8,6 +8,7 @@
 #include "cpu/watch/kernel/exemptions.h"
 #include "cpu/watch/kernel/taint.h"
 #include "cpu/watch/stream/schedule.h"
+#include "kir/analysis/dependency.h"
 
 #include <string.h>
 
@@ -123,12 +124,9 @@ static void set_earliness(Watcher *watcher, Manner earliness) {
         watcher->focuses[i].patches[0] = watcher->focuses[i].patches[1] = NULL;
 }
 
-/* Code for an older architecture has no instruction to wait with. CUB asks for the overlap by the
- * device alone, and so also for such code. */
 static bool may_start_early(const LaunchWatch *watch, const Launch *launch) {
-    const uint32_t first_with_wait = 90;
     return watch->work && watch->work->overlaps &&
-           launch->request.entry->module->architecture >= first_with_wait;
+           launch->request.entry->module->architecture >= FIRST_WITH_DEPENDENCY_WAIT;
 }
 
 void watch_block_begin(Block *block) {

@@ -124,13 +124,24 @@ void follow_launch_ahead(const Dispatch *dispatch) {
     if (is_unfollowed(dispatch->launch)) follow_ahead();
 }
 
-static void add_launch(const Dispatch *dispatch, cudaStream_t stream, Hazards *found) {
+static bool may_start_early(const cudaLaunchConfig_t *config) {
+    for (unsigned i = 0; config && i < config->numAttrs; i++)
+        if (config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization)
+            return config->attrs[i].val.programmaticStreamSerializationAllowed;
+    return false;
+}
+
+static void add_launch(const Dispatch *dispatch, const DispatchRequest *request, Hazards *found) {
+    cudaStream_t stream = request->stream;
     const GpuLaunch *launch = dispatch->launch;
     if (is_unfollowed(launch)) {
         add_unfollowed_work(stream);
     } else {
+        bool is_early = may_start_early(request->config) && checking(CHECK_RACES);
+        StreamTurn overtaken = is_early ? order_last_unawaited(stream) : (StreamTurn){0};
         RangeUse work = issue(WORK_KERNEL, stream);
         work.work.kernel = launch->facts.kernel;
+        if (can_judge() && overtaken.number) kernel_judge_early(launch, &work, overtaken, found);
         if (can_judge() && follows_order()) kernel_add_uses(dispatch, &work, found);
         if (can_judge()) kernel_judge_reads(dispatch, &work, found);
     }
@@ -138,8 +149,8 @@ static void add_launch(const Dispatch *dispatch, cudaStream_t stream, Hazards *f
     if (call_launches_block()) pinned_forget(ALL_MEMORY);
 }
 
-void follow_launch(const Dispatch *dispatch, cudaStream_t stream) {
-    FOLLOW(add_launch(dispatch, stream, &found));
+void follow_launch(const Dispatch *dispatch, const DispatchRequest *request) {
+    FOLLOW(add_launch(dispatch, request, &found));
 }
 
 /* ---- Library calls ---- */

@@ -29,7 +29,7 @@ static inline bool needs_following_ahead(Entry entry) {
 }
 
 /* Holding no lock, once CUDA has taken the launch. */
-void follow_launch(const Dispatch *dispatch, cudaStream_t stream);
+void follow_launch(const Dispatch *dispatch, const DispatchRequest *request);
 
 /* Holding no lock. */
 UnseenFollower follow_unseen;
@@ -75,6 +75,11 @@ Hazard uses_describe_race(const RangeUse *use, const RangeUse *rival, uint64_t m
 void uses_add(const RangeUse *use, Hazards *found);
 void uses_forget(Extent extent);
 
+/* For a launch that may overtake the work of that turn: whether that is a kernel which writes
+ * there, and the judgement of what the launch does before it waits. */
+bool uses_kernel_writes(StreamTurn turn, Extent extent);
+void uses_judge_early(const RangeUse *use, StreamTurn overtaken, Hazards *found);
+
 /* unwritten.c */
 void unwritten_add(Extent extent);
 void unwritten_remove(Extent extent);
@@ -87,6 +92,8 @@ void unwritten_judge_download(const RangeUse *source, Hazards *found);
 
 /* kernels.c */
 void kernel_add_uses(const Dispatch *dispatch, const RangeUse *work, Hazards *found);
+void kernel_judge_early(const GpuLaunch *launch, const RangeUse *work, StreamTurn overtaken,
+                        Hazards *found);
 void kernel_judge_reads(const Dispatch *dispatch, const RangeUse *work, Hazards *found);
 void kernel_mark_written(const Dispatch *dispatch);
 

@@ -3,6 +3,7 @@
 #include "gpu/runtime/describe.h"
 #include "gpu/runtime/hazards/hazards.h"
 #include "kir/analysis/certainty.h"
+#include "kir/analysis/dependency.h"
 
 /* The sites that reach the object of one of a launch's buffers. */
 typedef struct Reachers {
@@ -10,7 +11,13 @@ typedef struct Reachers {
     ARRAY(const KirSite *) loads, stores, atomics;
 } Reachers;
 
-static Reachers find_reachers(const GpuLaunch *launch, const KirBuffer *buffer) {
+static bool is_through_parameter(const KirSite *site) {
+    return site->kind == SITE_ACCESS && site->provenance.kind == PTX_PROVENANCE_PARAMETER;
+}
+
+/* `counts` is as in KirLaunch. */
+static Reachers find_reachers(const GpuLaunch *launch, const KirBuffer *buffer,
+                              const bool *counts) {
     GpuProgram *program = launch->kernel->module->program;
     const KirSites *sites = program_analysis(program, launch->kernel->function)->sites;
     Reachers reachers = {.function = program_ssa(program, launch->kernel->function)};
@@ -18,8 +25,7 @@ static Reachers find_reachers(const GpuLaunch *launch, const KirBuffer *buffer) 
     ObjectFacts object = describe_global(range->extent.base);
     for (const KirSite *site = sites->list.items; site < sites->list.items + sites->list.count;
          site++) {
-        if (site->kind != SITE_ACCESS || site->provenance.kind != PTX_PROVENANCE_PARAMETER)
-            continue;
+        if (!is_through_parameter(site) || (counts && !counts[site->position])) continue;
         uint64_t root =
             kir_root_pointer(&sites->roots.items[site->parameter_root], launch->arguments);
         if (root - object.base > object.size) continue;
@@ -64,21 +70,70 @@ static RangeUse use_by(const RangeUse *work, const Reachers *reachers, const Kir
 #define USE_BY(work, reachers, list, range)                                                        \
     use_by(work, reachers, (reachers)->list.items, (reachers)->list.count, range)
 
+/* Each of the two is empty if there is no such use. */
+static void find_uses(const GpuLaunch *launch, const RangeUse *work, const KirBuffer *buffer,
+                      const bool *counts, RangeUse uses[2]) {
+    Reachers reachers = find_reachers(launch, buffer, counts);
+    uses[0] = uses[1] = (RangeUse){0};
+    if (reachers.atomics.count > 0) {
+        if (reachers.stores.count == 0) uses[0] = USE_BY(work, &reachers, atomics, buffer->written);
+    } else {
+        uses[0] = USE_BY(work, &reachers, loads, buffer->read);
+        uses[1] = USE_BY(work, &reachers, stores, buffer->written);
+    }
+    free_reachers(&reachers);
+}
+
 void kernel_add_uses(const Dispatch *dispatch, const RangeUse *work, Hazards *found) {
     for (uint32_t i = 0; i < dispatch->footprint.count; i++) {
-        const KirBuffer *buffer = &dispatch->footprint.buffers[i];
-        Reachers reachers = find_reachers(dispatch->launch, buffer);
-        RangeUse uses[2] = {0};
-        if (reachers.atomics.count > 0) {
-            if (reachers.stores.count == 0)
-                uses[0] = USE_BY(work, &reachers, atomics, buffer->written);
-        } else {
-            uses[0] = USE_BY(work, &reachers, loads, buffer->read);
-            uses[1] = USE_BY(work, &reachers, stores, buffer->written);
-        }
+        RangeUse uses[2];
+        find_uses(dispatch->launch, work, &dispatch->footprint.buffers[i], NULL, uses);
         for (size_t j = 0; j < COUNT_OF(uses); j++)
             if (uses[j].extent.size > 0) uses_add(&uses[j], found);
-        free_reachers(&reachers);
+    }
+}
+
+/* ---- Dependent launches ---- */
+
+/* In most correct programs no early access so much as points into what the predecessor writes. */
+static bool may_be_too_early(const KirSites *sites, const KirLaunch *known, StreamTurn overtaken) {
+    uint64_t roots = 0;
+    for (size_t i = 0; i < sites->list.count; i++) {
+        const KirSite *site = &sites->list.items[i];
+        if (is_through_parameter(site) && known->counts[site->position])
+            roots |= (uint64_t)1 << site->parameter_root;
+    }
+    for (; roots; roots &= roots - 1)
+        if (uses_kernel_writes(overtaken, known->objects[__builtin_ctzll(roots)])) return true;
+    return false;
+}
+
+/* A proof of its own gives the footprint of the early accesses alone. */
+void kernel_judge_early(const GpuLaunch *launch, const RangeUse *work, StreamTurn overtaken,
+                        Hazards *found) {
+    GpuProgram *program = launch->kernel->module->program;
+    PtxFunction *function = launch->kernel->function;
+    if (program->module->architecture < FIRST_WITH_DEPENDENCY_WAIT) return;
+    const KirSites *sites = program_analysis(program, function)->sites;
+    Extent objects[MAX_PARAMETER_ROOTS];
+    for (size_t i = 0; i < sites->roots.count; i++) {
+        bool is_exact;
+        Window window = objects_window(kir_root_pointer(&sites->roots.items[i], launch->arguments),
+                                       launch->facts.device, &is_exact);
+        objects[i] = (Extent){window.low, window.high - window.low};
+    }
+    KirLaunch known = launch_for_prover(launch, objects);
+    known.counts = program_early(program, function);
+    if (!may_be_too_early(sites, &known, overtaken)) return;
+
+    KirFootprint early;
+    uint8_t *needs = HEAP_ARRAY(uint8_t, sites->list.count);
+    kir_prove(program_slice(program, function), &known, needs, &early);
+    free(needs);
+    for (uint32_t i = 0; i < early.count; i++) {
+        RangeUse uses[2];
+        find_uses(launch, work, &early.buffers[i], known.counts, uses);
+        for (size_t j = 0; j < COUNT_OF(uses); j++) uses_judge_early(&uses[j], overtaken, found);
     }
 }
 
@@ -115,7 +170,7 @@ static bool only_adds(const Reachers *reachers) {
 
 static void judge_buffer(const GpuLaunch *launch, const RangeUse *work, const KirBuffer *buffer,
                          Extent run, Hazards *found) {
-    Reachers reachers = find_reachers(launch, buffer);
+    Reachers reachers = find_reachers(launch, buffer, NULL);
     bool is_atomic = reachers.atomics.count > 0;
     RangeUse use = is_atomic ? USE_BY(work, &reachers, atomics, buffer->read)
                              : USE_BY(work, &reachers, loads, buffer->read);

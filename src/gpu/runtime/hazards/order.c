@@ -61,8 +61,20 @@ StreamTurn order_issue(cudaStream_t stream) {
     return issue(lane_of(stream));
 }
 
+static bool knows(const Clock *clock, StreamTurn turn) {
+    return clock_get(clock, turn.chain) >= turn.number;
+}
+
+StreamTurn order_last_unawaited(cudaStream_t stream) {
+    const Lane *lane = lane_of(stream);
+    StreamTurn last = {lane->chain, clock_get(&lane->clock, lane->chain)};
+    bool is_awaited = knows(&host, last) || (lane == &legacy && knows(&blocking, last)) ||
+                      (lane->is_blocking && knows(&legacy.clock, last));
+    return is_awaited ? (StreamTurn){0} : last;
+}
+
 bool order_latest_follows(StreamTurn earlier) {
-    return clock_get(latest, earlier.chain) >= earlier.number;
+    return knows(latest, earlier);
 }
 
 bool order_latest_follows_all(void) {
@@ -70,7 +82,7 @@ bool order_latest_follows_all(void) {
 }
 
 bool order_host_follows(StreamTurn turn) {
-    return clock_get(&host, turn.chain) >= turn.number;
+    return knows(&host, turn);
 }
 
 void order_doubt_latest(void) {

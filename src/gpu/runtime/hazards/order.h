@@ -18,6 +18,10 @@ void order_remove_stream(cudaStream_t stream);
 /* The next work of the stream. Those below that ask about "the latest" mean this one. */
 StreamTurn order_issue(cudaStream_t stream);
 
+/* The stream's last work, if nothing but the stream itself would put the next after it. Otherwise
+ * its number is 0. */
+StreamTurn order_last_unawaited(cudaStream_t stream);
+
 bool order_latest_follows(StreamTurn earlier);
 bool order_latest_follows_all(void);
 bool order_host_follows(StreamTurn turn);

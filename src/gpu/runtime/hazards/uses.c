@@ -70,6 +70,30 @@ void uses_add(const RangeUse *use, Hazards *found) {
     pinned_claim(use);
 }
 
+static bool is_kernels_write(const RangeUse *use, StreamTurn turn) {
+    return use->turn.number == turn.number && use->turn.chain == turn.chain &&
+           use->work.kind == WORK_KERNEL && use->kind != ACCESS_READ;
+}
+
+bool uses_kernel_writes(StreamTurn turn, Extent extent) {
+    for (size_t i = 0; i < count(); i++)
+        if (is_kernels_write(&uses[i], turn) && extent_overlap(uses[i].extent, extent).size)
+            return true;
+    return false;
+}
+
+/* A plain load of what atomics still update is too early as well. */
+void uses_judge_early(const RangeUse *use, StreamTurn overtaken, Hazards *found) {
+    for (const RangeUse *old = uses; old < uses + count() && found->count == 0; old++) {
+        if (!is_kernels_write(old, overtaken) || old->work.device != use->work.device ||
+            !surely_overlap(use, old) || !(use->kind == ACCESS_READ || conflict(use, old)))
+            continue;
+        Hazard race = uses_describe_race(use, old, hash_u64(use->work.site) + old->work.site);
+        race.is_early = true;
+        ARRAY_PUSH(found, race);
+    }
+}
+
 void uses_forget(Extent extent) {
     pinned_forget(extent);
     if (extent.size == ALL_MEMORY.size) added = 0;
