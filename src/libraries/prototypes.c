@@ -43,6 +43,12 @@ const Prototype *prototype_find(const char *symbol) {
     return name_map_get(&by_symbol, symbol, strlen(symbol));
 }
 
+bool prototypes_exist_for(const char *title) {
+    for (const LibraryHeader *header = library_headers; header->library; header++)
+        if (strcmp(header->library->title, title) == 0) return true;
+    return false;
+}
+
 static Pointee parse_pointee(const char *type) {
     static const struct {
         const char *word;

@@ -34,4 +34,7 @@ typedef struct Prototype {
 /* Null if no header declares it. */
 const Prototype *prototype_find(const char *symbol);
 
+/* Whether the build found the header of the library with this title. */
+bool prototypes_exist_for(const char *title);
+
 const PrototypeParameter *prototype_parameters(const Prototype *prototype);

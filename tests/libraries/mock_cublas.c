@@ -32,4 +32,5 @@ ACCEPT(cublasSgemm_v2)
 ACCEPT(cublasSgemmBatched)
 ACCEPT(cublasSscal_v2)
 ACCEPT(cublasSasum_v2)
+ACCEPT(cublasNewerThanOurHeaders)
 ACCEPT(cublasSgemm) /* of the legacy API */

@@ -143,7 +143,9 @@ def test_call_without_a_routine_may_write_only_what_exists():
     assert "bytes 0 to 511" in done.findings[0]["message"]
 
 
-@pytest.mark.parametrize("symbol", ["cublasSgemm", "cublasUndeclaredStart"])
+@pytest.mark.parametrize(
+    "symbol", ["cublasSgemm", "cublasUndeclaredStart", "cublasNewerThanOurHeaders"]
+)
 def test_work_past_the_headers_ends_the_checks_and_that_is_told(symbol):
     done = run_scenario("mock", "unknown_call", symbol)
     done.assert_clean()

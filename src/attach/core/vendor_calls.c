@@ -30,8 +30,10 @@ static bool is_among_libraries(void *caller) {
 static CallResult intercept(const void *identity, const CallFrame *frame, void *caller) {
     const LibraryExport *export = identity;
     bool is_undeclared = !export->prototype && settings()->engine == ENGINE_GPU;
-    if (export->real && (is_undeclared || is_among_libraries(caller))) {
-        if (!library_is_calling_out) unseen_work_expect();
+    bool is_inner = export->real && is_among_libraries(caller);
+    if (is_inner || (export->real && is_undeclared)) {
+        /* They may call each other's private functions at any time, as when they are loaded. */
+        if (!library_is_calling_out && !(is_inner && is_undeclared)) unseen_work_expect();
         return call_frame_invoke(export->real, frame);
     }
     culprit_core.enter(export->name, false);
@@ -56,24 +58,20 @@ static AnyFunction new_thunk(const LibraryExport *export) {
 
 /* Calls with one of these in their name only deal in text or host structs. */
 static bool needs_no_gpu(const char *symbol) {
-    static const char *const words[] = {"String", "Name", "Version", "GetProperty", "Desc"};
+    static const char *const words[] = {"String",      "Name", "Version",
+                                        "GetProperty", "Desc", "printf"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strstr(symbol, words[i])) return true;
     return false;
 }
 
-/* The API of cublas.h shares its copies with that of our headers, so cuBLAS may start in a call
- * that we follow and go on in these. A thunk cannot return a complex dot product. */
-static bool is_legacy_blas(const char *symbol) {
-    if (!starts_with(symbol, "cublas") || strstr(symbol, "dotu") || strstr(symbol, "dotc"))
-        return false;
-    const char *rest = symbol + strlen("cublas");
-    return rest[0] && rest[1 + strspn(rest + 1, "abcdefghijklmnopqrstuvwxyz2")] == '\0';
-}
-
+/* A library that has started in a call that we follow may go on in one that our headers lack: a
+ * newer one, or one of cublas.h. A thunk cannot return a complex dot product of the latter. */
 static bool is_ours_without_prototype(const char *symbol) {
-    if (settings()->engine == ENGINE_GPU) return is_legacy_blas(symbol);
-    return vendor_of_call(symbol) && !needs_no_gpu(symbol);
+    const Vendor *vendor = vendor_of_call(symbol);
+    if (!vendor || needs_no_gpu(symbol)) return false;
+    return settings()->engine != ENGINE_GPU || (prototypes_exist_for(vendor->title) &&
+                                                !strstr(symbol, "dotu") && !strstr(symbol, "dotc"));
 }
 
 /* Macros in the headers add the `_v2`. */
