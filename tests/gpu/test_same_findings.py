@@ -4,7 +4,7 @@ import pytest
 from harness import DEBUG, assemble_guards, build, run
 from markers import Markers
 
-SOURCES = ["gpu/dependent.cu", "gpu/pinned.cu", "gpu/shuffles.cu"]
+SOURCES = ["gpu/dependent.cu", "gpu/pinned.cu", "gpu/rows.cu", "gpu/shuffles.cu"]
 FLAGS = (*DEBUG, "-arch=sm_90")
 ALL = ["--check", "all"]
 

@@ -1,4 +1,6 @@
 /* What each CUDA call means for the order of work, and for what is written. */
+#include "gpu/runtime/hazards/follow.h"
+
 #include "api/call.h"
 #include "api/errors.h"
 #include "base/settings.h"
@@ -31,10 +33,6 @@ void hazards_finish(void) {
                          "the driver had been given work that Culprit cannot see");
 }
 
-static bool is_on_host(const GpuObject *object) {
-    return object->kind == OBJECT_PINNED || object->kind == OBJECT_REGISTERED;
-}
-
 void hazards_forget(Extent extent) {
     if (!hazards_are_followed()) return;
     uses_forget(extent);
@@ -48,33 +46,29 @@ void hazards_forget_all(void) {
 
 void hazards_remove_object(const GpuObject *object) {
     hazards_forget((Extent){object->range.base, object->range.size});
-    if (is_on_host(object)) pinned_remove(object->range.base);
+    if (object_is_on_host(object)) pinned_remove(object->range.base);
 }
 
-/* Runs the statements under the engine's lock, and then reports what they have `found`. */
-#define FOLLOW(...)                                                                                \
-    do {                                                                                           \
-        if (current_call.per_thread) has_streams = true;                                           \
-        if (!hazards_are_followed()) break;                                                        \
-        Hazards found = {0};                                                                       \
-        engine_lock();                                                                             \
-        __VA_ARGS__;                                                                               \
-        bool needs_sealing = pinned_retire();                                                      \
-        engine_unlock();                                                                           \
-        if (needs_sealing) pinned_seal();                                                          \
-        report(&found);                                                                            \
-    } while (0)
+bool follow_begin(void) {
+    if (current_call.per_thread) has_streams = true;
+    if (!hazards_are_followed()) return false;
+    engine_lock();
+    return true;
+}
 
-static void report(Hazards *found) {
+void follow_end(Hazards *found) {
+    bool needs_sealing = pinned_retire();
+    engine_unlock();
+    if (needs_sealing) pinned_seal();
     for (size_t i = 0; i < found->count; i++) observer->hazard(&found->items[i]);
     ARRAY_FREE(found);
 }
 
-static bool can_judge(void) {
+bool follow_can_judge(void) {
     return !graphs_capture_is_open() && order_is_certain();
 }
 
-static RangeUse issue(WorkKind kind, cudaStream_t stream) {
+RangeUse follow_issue(WorkKind kind, cudaStream_t stream) {
     return (RangeUse){.work = {.kind = kind,
                                .call = current_call.name,
                                .site = current_call.site,
@@ -83,19 +77,18 @@ static RangeUse issue(WorkKind kind, cudaStream_t stream) {
                       .turn = order_issue(stream)};
 }
 
-/* Null for pageable memory, and for any that we did not see allocated. */
-static const GpuObject *object_at(const void *pointer) {
-    return objects_find((uintptr_t)pointer);
-}
-
-static RangeUse touch(RangeUse use, AccessKind kind, const void *pointer, size_t size,
-                      Hazards *found) {
-    use.kind = kind;
-    use.extent = (Extent){(uintptr_t)pointer, size};
-    use.is_exact = true;
-    if (object_at(pointer) && follows_order() && can_judge()) uses_add(&use, found);
-    if (kind == ACCESS_WRITE) unwritten_remove(use.extent);
-    return use;
+RangeUse follow_touch(RangeUse work, AccessKind kind, Rows rows, Hazards *found) {
+    if (rows.count == 0 || rows.width == 0) return work;
+    work.kind = kind;
+    work.extent = (Extent){(uintptr_t)rows.pointer, (rows.count - 1) * rows.pitch + rows.width};
+    work.is_exact = true;
+    if (rows.count > 1 && rows.pitch > rows.width) {
+        work.pitch = rows.pitch;
+        work.width = rows.width;
+    }
+    if (object_at(rows.pointer) && follows_order() && follow_can_judge()) uses_add(&work, found);
+    if (kind == ACCESS_WRITE) unwritten_remove_range((KirRange){work.extent, !work.pitch});
+    return work;
 }
 
 static void add_unfollowed_work(cudaStream_t stream) {
@@ -139,11 +132,12 @@ static void add_launch(const Dispatch *dispatch, const DispatchRequest *request,
     } else {
         bool is_early = may_start_early(request->config) && checking(CHECK_RACES);
         StreamTurn overtaken = is_early ? order_last_unawaited(stream) : (StreamTurn){0};
-        RangeUse work = issue(WORK_KERNEL, stream);
+        RangeUse work = follow_issue(WORK_KERNEL, stream);
         work.work.kernel = launch->facts.kernel;
-        if (can_judge() && overtaken.number) kernel_judge_early(launch, &work, overtaken, found);
-        if (can_judge() && follows_order()) kernel_add_uses(dispatch, &work, found);
-        if (can_judge()) kernel_judge_reads(dispatch, &work, found);
+        if (follow_can_judge() && overtaken.number)
+            kernel_judge_early(launch, &work, overtaken, found);
+        if (follow_can_judge() && follows_order()) kernel_add_uses(dispatch, &work, found);
+        if (follow_can_judge()) kernel_judge_reads(dispatch, &work, found);
     }
     kernel_mark_written(dispatch);
     if (call_launches_block()) pinned_forget(ALL_MEMORY);
@@ -158,10 +152,11 @@ void follow_launch(const Dispatch *dispatch, const DispatchRequest *request) {
 /* Returns whether it has filled in `fault`. A collective writes only when all ranks have come. */
 static bool add_operation(const StreamOperation *operation, bool meets_others, WorkFacts *facts,
                           OperandFault *fault, Hazards *found) {
-    RangeUse work = issue(WORK_OPERATION, operation->stream);
+    RangeUse work = follow_issue(WORK_OPERATION, operation->stream);
     *facts = work.work;
-    if (can_judge() && follows_order()) operation_add_uses(operation, &work, !meets_others, found);
-    bool reads_unwritten = can_judge() && !found->count && checking(CHECK_INIT) &&
+    if (follow_can_judge() && follows_order())
+        operation_add_uses(operation, &work, !meets_others, found);
+    bool reads_unwritten = follow_can_judge() && !found->count && checking(CHECK_INIT) &&
                            operation_reads_unwritten(operation, fault);
     if (operation_is_awaited(operation)) order_host_awaits_latest();
     if (meets_others) add_unfollowed_work(operation->stream);
@@ -190,59 +185,6 @@ void follow_unseen(const StreamOperation *operation, unsigned effects) {
     if (has_fault) observer->operand_fault(&fault);
 }
 
-/* ---- Copies and fills ---- */
-
-/* CUDA finishes a copy into pageable memory, or within the host, before it returns. */
-static void add_copy(void *to, const void *from, size_t size, cudaStream_t stream, bool is_awaited,
-                     Hazards *found) {
-    RangeUse work = issue(WORK_COPY, stream);
-    RangeUse source = touch(work, ACCESS_READ, from, size, found);
-    touch(work, ACCESS_WRITE, to, size, found);
-    const GpuObject *target = object_at(to), *origin = object_at(from);
-    Extent allocation;
-    bool is_download = target ? is_on_host(target)
-                              : unwritten_find(source.extent).size > 0 &&
-                                    !platform->find_allocation((uintptr_t)to, &allocation);
-    if (is_download && can_judge()) unwritten_judge_download(&source, found);
-    if (is_awaited || !target || (is_on_host(target) && (!origin || is_on_host(origin))))
-        order_host_awaits_latest();
-}
-
-void follow_cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
-    (void)kind;
-    FOLLOW(add_copy(to, from, size, NULL, true, &found));
-}
-
-void follow_cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
-                            cudaStream_t stream) {
-    (void)kind;
-    FOLLOW(add_copy(to, from, size, stream, false, &found));
-}
-
-/* Variables are written from the start, and not followed. */
-void follow_cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset,
-                               enum cudaMemcpyKind kind) {
-    (void)symbol, (void)from, (void)size, (void)offset, (void)kind;
-    follow_cudaStreamSynchronize(NULL);
-}
-
-/* CUDA finishes a fill of pinned or managed memory before it returns. */
-static void add_fill(void *to, size_t size, cudaStream_t stream, bool may_wait, Hazards *found) {
-    touch(issue(WORK_FILL, stream), ACCESS_WRITE, to, size, found);
-    const GpuObject *target = object_at(to);
-    if (may_wait && (!target || target->device == ANY_DEVICE)) order_host_awaits_latest();
-}
-
-void follow_cudaMemset(void *to, int value, size_t size) {
-    (void)value;
-    FOLLOW(add_fill(to, size, NULL, true, &found));
-}
-
-void follow_cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream) {
-    (void)value;
-    FOLLOW(add_fill(to, size, stream, false, &found));
-}
-
 /* ---- Allocations ---- */
 
 static void add_blank(const void *memory, size_t size) {
@@ -254,9 +196,18 @@ void follow_cudaMalloc(void **memory, size_t size) {
     FOLLOW(add_blank(*memory, size));
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is CUDA's
+void follow_cudaMallocPitch(void **memory, size_t *pitch, size_t width, size_t height) {
+    (void)width;
+    follow_cudaMalloc(memory, *pitch * height);
+}
+
 void follow_cudaMallocAsync(void **memory, size_t size, cudaStream_t stream) {
-    FOLLOW(touch(issue(WORK_ALLOCATE, stream), ACCESS_WRITE, *memory, size, &found);
-           add_blank(*memory, size));
+    FOLLOW({
+        follow_touch(follow_issue(WORK_ALLOCATE, stream), ACCESS_WRITE, one_row(*memory, size),
+                     &found);
+        add_blank(*memory, size);
+    });
 }
 
 /* CUDA packs small allocations, and we protect no page that two of them share. */
@@ -273,7 +224,7 @@ static void add_pinned(const void *memory, bool is_plain_memory) {
         &shares_tables, cudaDevAttrPageableMemoryAccessUsesHostPageTables, current_device());
     engine_lock();
     const GpuObject *object = object_at(memory);
-    if (object && is_on_host(object))
+    if (object && object_is_on_host(object))
         pinned_add((Extent){object->range.base, object->range.size},
                    is_plain_memory && !shares_tables);
     engine_unlock();
@@ -295,8 +246,11 @@ void follow_cudaHostRegister(void *memory, size_t size, unsigned flags) {
 }
 
 void follow_cudaFreeAsync(void *memory, cudaStream_t stream) {
-    FOLLOW(const GpuObject *object = object_at(memory); touch(
-               issue(WORK_FREE, stream), ACCESS_WRITE, memory, object ? object->size : 0, &found));
+    FOLLOW({
+        const GpuObject *object = object_at(memory);
+        Rows all = one_row(memory, object ? object->size : 0);
+        follow_touch(follow_issue(WORK_FREE, stream), ACCESS_WRITE, all, &found);
+    });
 }
 
 void follow_cudaFree(void *memory) {

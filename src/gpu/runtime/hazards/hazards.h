@@ -60,7 +60,8 @@ typedef struct RangeUse {
     StreamTurn turn;
     Extent extent;
     AccessKind kind;
-    bool is_exact; /* it touches every byte; otherwise at least one */
+    bool is_exact;         /* it touches every byte of its rows; otherwise at least one */
+    uint64_t pitch, width; /* of those; 0 if the whole extent is one */
     const PtxFunction *function;
     const PtxInstruction *instruction; /* these two of a kernel */
 } RangeUse;

@@ -190,7 +190,8 @@ static bool renew_claim(const RangeUse *use) {
     EACH_CLAIM(claim) {
         const RangeUse *old = &claim->use;
         if (old->kind != use->kind || !is_in_chain(old, &use->turn) ||
-            old->extent.base != use->extent.base || old->extent.size != use->extent.size)
+            old->extent.base != use->extent.base || old->extent.size != use->extent.size ||
+            old->pitch != use->pitch)
             continue;
         claim->use = *use;
         return true;

@@ -5,6 +5,9 @@
 /* Older ones are dropped, which keeps the cost of a call constant. */
 #define USES_REMEMBERED 256
 
+/* Rows of one pitch meet within the first two, if they ever do. */
+#define ROWS_COMPARED 8
+
 static RangeUse uses[USES_REMEMBERED]; /* an empty extent is none */
 static size_t added;
 
@@ -18,10 +21,29 @@ HazardAccess use_describe(const RangeUse *use) {
     return access;
 }
 
-static bool surely_overlap(const RangeUse *a, const RangeUse *b) {
-    uint64_t both = extent_overlap(a->extent, b->extent).size;
-    if (both == 0 || !(a->is_exact || b->is_exact)) return false;
-    return (a->is_exact && b->is_exact) || both == (a->is_exact ? b : a)->extent.size;
+/* The first run of bytes that its rows have inside the extent; empty if there is none. */
+static Extent first_run(const RangeUse *use, Extent within) {
+    Extent both = extent_overlap(use->extent, within);
+    if (both.size == 0 || use->pitch == 0) return both;
+    uint64_t into_row = (both.base - use->extent.base) % use->pitch;
+    uint64_t row = both.base - into_row + (into_row < use->width ? 0 : use->pitch);
+    return extent_overlap((Extent){row, use->width}, both);
+}
+
+/* The first byte that both may touch, if there surely is one that both do; otherwise 0. */
+static uint64_t sure_overlap(const RangeUse *a, const RangeUse *b) {
+    if (!a->is_exact || !b->is_exact) {
+        const RangeUse *exact = a->is_exact ? a : b, *vague = a->is_exact ? b : a;
+        Extent run = first_run(exact, vague->extent);
+        return exact->is_exact && run.size == vague->extent.size ? run.base : 0;
+    }
+    Extent rest = b->extent;
+    for (int i = 0; i < ROWS_COMPARED; i++) {
+        Extent row = first_run(a, rest), run = first_run(b, row);
+        if (row.size == 0 || run.size > 0) return run.base;
+        rest = (Extent){row.base + row.size, rest.base + rest.size - (row.base + row.size)};
+    }
+    return 0;
 }
 
 /* Two fills, two copies, or two runs of one kernel or routine may well store the same values. */
@@ -35,11 +57,11 @@ static bool conflict(const RangeUse *a, const RangeUse *b) {
 }
 
 bool uses_clash(const RangeUse *a, const RangeUse *b) {
-    return surely_overlap(a, b) && conflict(a, b);
+    return sure_overlap(a, b) && conflict(a, b);
 }
 
 Hazard uses_describe_race(const RangeUse *use, const RangeUse *rival, uint64_t mistake) {
-    uint64_t address = max_u64(use->extent.base, rival->extent.base);
+    uint64_t address = sure_overlap(use, rival);
     return (Hazard){.kind = HAZARD_STREAM_RACE,
                     .access = use_describe(use),
                     .other = use_describe(rival),
@@ -86,7 +108,7 @@ bool uses_kernel_writes(StreamTurn turn, Extent extent) {
 void uses_judge_early(const RangeUse *use, StreamTurn overtaken, Hazards *found) {
     for (const RangeUse *old = uses; old < uses + count() && found->count == 0; old++) {
         if (!is_kernels_write(old, overtaken) || old->work.device != use->work.device ||
-            !surely_overlap(use, old) || !(use->kind == ACCESS_READ || conflict(use, old)))
+            !sure_overlap(use, old) || !(use->kind == ACCESS_READ || conflict(use, old)))
             continue;
         Hazard race = uses_describe_race(use, old, hash_u64(use->work.site) + old->work.site);
         race.is_early = true;
