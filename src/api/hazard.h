@@ -40,6 +40,16 @@ typedef struct HazardAccess {
     StackId host_stack; /* in the program's own code or a callback */
 } HazardAccess;
 
+/* By the lines of their frames, from the kernel inwards. */
+static inline int compare_in_source(const DeviceStack *first, const DeviceStack *second) {
+    for (uint32_t depth = 1; depth <= first->count && depth <= second->count; depth++) {
+        uint32_t first_line = first->frames[first->count - depth].line;
+        uint32_t second_line = second->frames[second->count - depth].line;
+        if (first_line != second_line) return first_line < second_line ? -1 : 1;
+    }
+    return 0;
+}
+
 /* In a launch, one that comes later here can be the cause of an earlier one. */
 typedef enum HazardKind {
     HAZARD_UNWRITTEN_USE,      /* a kernel computes with bytes that nothing wrote */

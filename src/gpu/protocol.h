@@ -9,13 +9,22 @@ typedef struct Window {
     uint64_t low, high;
 } Window;
 
+/* The blocks of a launch that are watched for races, by rank: all of the first period, the
+ * one at `offset` in every period, and the last. Whatever the distance at which blocks race, two of
+ * these are that far apart. */
+typedef struct RaceSample {
+    uint64_t table; /* the device's RaceTable; 0 if none are watched */
+    uint32_t period_mask, offset, last_block;
+    uint32_t steps; /* for each of their threads */
+} RaceSample;
+
 /* The one parameter that a guarded kernel gains. A Window for each parameter root follows it, and
  * then TensorBounds for each tensor map among the arguments. */
 typedef struct Ticket {
     uint64_t control; /* the device's ControlBlock */
     uint32_t launch;
     uint32_t padding;
-    uint64_t race_cells; /* 0 if this launch is not watched for races */
+    RaceSample races;
 } Ticket;
 
 typedef struct TensorBounds {
@@ -142,29 +151,19 @@ typedef struct ControlBlock {
     HeapRecords heap;
 } ControlBlock;
 
-/* A stamp says who made an access, after how many barriers, where, and a hash of what it stored. */
-#define STAMP_THREAD_SHIFT 0
-#define STAMP_THREAD_BITS 10
-#define STAMP_BLOCK_SHIFT 10
-#define STAMP_BLOCK_BITS 18
-#define STAMP_EPOCH_SHIFT 28
-#define STAMP_EPOCH_BITS 12
-#define STAMP_VALUE_SHIFT 40
-#define STAMP_VALUE_BITS 6
-#define STAMP_POSITION_SHIFT 46
-#define STAMP_POSITION_BITS 17
+typedef enum RaceFlaw {
+    FLAW_NONE,
+    FLAW_UNORDERED,
+    FLAW_UNACQUIRED, /* a flag was seen, and no fence followed */
+    FLAW_STALE,
+    FLAW_IN_FLIGHT, /* the rival is a cp.async */
+} RaceFlaw;
 
-/* The seal is the stamp XOR a key made of the launch and the address. So the mark of another
- * address, or one that two threads wrote at once, does not count. */
-typedef struct RaceMark {
-    uint64_t seal, stamp;
-} RaceMark;
-
-typedef struct RaceCell {
-    RaceMark store, load; /* the latest of each */
-} RaceCell;
-
-#define RACE_CELLS (1 << 21)
+/* How many groups of cp.async a thread has committed, had at its last wait, and has waited for. */
+typedef struct CopyGroups {
+    _Alignas(8) uint16_t committed;
+    uint16_t awaited, retired;
+} CopyGroups;
 
 /* A step of the `floats` check: these flags, and an instruction's position. */
 typedef enum StepFlag {
@@ -229,8 +228,9 @@ typedef struct Incident {
                     uint32_t culprit;
                 } wrap; /* see KirWrap */
                 struct {
-                    uint64_t rival; /* a stamp */
-                    uint32_t is_shared, is_stale;
+                    uint64_t rival;    /* a stamp */
+                    CopyGroups groups; /* of its thread */
+                    uint32_t is_shared, flaw;
                 } race;
             };
         };

@@ -11,5 +11,5 @@ def test_kernel_gets_no_stamps(name):
     done = run(program, name, engine="mock", options=["--check", "all"], env=env)
     done.assert_ok()
     assert " guards\n" in done.stderr
-    assert "st.volatile.global.v2" not in done.stderr
+    assert "call culprit_race_stamp" not in done.stderr
     assert ("// guarded PTX" in done.stderr) == (name == "called_function")

@@ -48,7 +48,7 @@ static void fit_checks_to_gpu(Settings *settings, unsigned named) {
             "checks all");
     if (named & CHECK_RACES)
         say_note("on a real GPU, races does not check graphs, the host's accesses, atomics, called "
-                 "functions or kernels with fences; "
+                 "functions or all threads of a large launch; "
                  "--engine cpu checks all");
     if (named & CHECK_FLOATS)
         say_note("on a real GPU, floats does not follow called functions, local memory, packed "

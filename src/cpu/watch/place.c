@@ -1,5 +1,6 @@
 #include "cpu/watch/place.h"
 
+#include "api/hazard.h"
 #include "base/map.h"
 
 #include <pthread.h>
@@ -54,11 +55,5 @@ const DeviceStack *place_stack(PlaceId place) {
 }
 
 int place_compare(PlaceId a, PlaceId b) {
-    const DeviceStack *first = place_stack(a), *second = place_stack(b);
-    for (uint32_t depth = 1; depth <= first->count && depth <= second->count; depth++) {
-        uint32_t first_line = first->frames[first->count - depth].line;
-        uint32_t second_line = second->frames[second->count - depth].line;
-        if (first_line != second_line) return first_line < second_line ? -1 : 1;
-    }
-    return 0;
+    return compare_in_source(place_stack(a), place_stack(b));
 }

@@ -144,11 +144,15 @@ void incident_describe(KirBuilder *b, const Instrumented *f, PtxOperand address,
     KIR_EMIT(b, "st.local.b64", INCIDENT(f, object.window.high), object.high);
 }
 
-static void submit(KirBuilder *b, const Instrumented *f, uint32_t site, const char *name) {
-    KIR_EMIT(b, "st.local.b32", INCIDENT(f, site), kir_number(site));
+void support_call(KirBuilder *b, const char *name, const PtxOperand *arguments, uint32_t count) {
     PtxFunction *callee = ARENA_NEW(b->arena, PtxFunction);
     callee->name = callee->unique_name = name;
-    KIR_CALL(b, callee, KIR_VALUE(b, "mov.u64", kir_variable(f->incident)));
+    kir_call(b, callee, arguments, count);
+}
+
+static void submit(KirBuilder *b, const Instrumented *f, uint32_t site, const char *name) {
+    KIR_EMIT(b, "st.local.b32", INCIDENT(f, site), kir_number(site));
+    support_call(b, name, KIR_OPERANDS(KIR_VALUE(b, "mov.u64", kir_variable(f->incident))));
 }
 
 void incident_submit(KirBuilder *b, const Instrumented *f, const KirSite *site, const char *name) {

@@ -77,6 +77,9 @@ PtxOperand rank_of(KirBuilder *b, PtxSpecial index, PtxSpecial size);
 /* The generic address of one element of a load or a store, which need not be a site. */
 PtxOperand element_address(KirBuilder *b, const PtxInstruction *access, uint32_t element);
 
+/* Calls a function of support.ptx or its kin that has no result. */
+void support_call(KirBuilder *b, const char *name, const PtxOperand *arguments, uint32_t count);
+
 #define INCIDENT(f, field) kir_address(kir_variable((f)->incident), offsetof(Incident, field))
 
 /* Stores the context. Any number of incidents may then be filled in and submitted. */

@@ -5,7 +5,7 @@
 #include "api/facts.h"
 #include "base/fatal.h"
 #include "base/settings.h"
-#include "gpu/protocol.h"
+#include "gpu/guard/races/protocol.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -26,6 +26,14 @@ static const char heap_source[] = {
 #include "heap.ptx.inc"
     0};
 
+static const char stamps_source[] = {
+#include "races/stamps.ptx.inc"
+    0};
+
+static const char copies_source[] = {
+#include "races/copies.ptx.inc"
+    0};
+
 static const char support_source[] = {
 #include "support.ptx.inc"
     0};
@@ -37,6 +45,7 @@ static const struct {
 #define NUMBER(name) {#name, name},
 #define SIZE(Type) {#Type, sizeof(Type)},
 #define FIELD(Type, field) {#Type "." #field, offsetof(Type, field)},
+#include "gpu/guard/races/names.def"
 #include "gpu/guard/support.def"
 };
 
@@ -75,4 +84,7 @@ void support_write(Text *out, uint32_t architecture, bool with_heap) {
     fill_in(out, support_source, architecture);
     if (with_heap) fill_in(out, heap_source, architecture);
     if (checking(CHECK_FLOATS)) fill_in(out, floats_source, architecture);
+    if (!checking(CHECK_RACES)) return;
+    fill_in(out, stamps_source, architecture);
+    fill_in(out, copies_source, architecture);
 }

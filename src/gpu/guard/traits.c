@@ -2,14 +2,9 @@
 
 #include "base/settings.h"
 #include "gpu/guard/floats/flow.h"
-#include "gpu/guard/stamped.h"
 #include "kir/analysis/divergence.h"
 #include "kir/analysis/ordering.h"
-#include "kir/analysis/phases.h"
-#include "kir/analysis/sites.h"
 #include "kir/builder.h"
-
-#include <string.h>
 
 #define FIRST_WITH_UNALIGNED_BARRIERS 60 /* of the ISA's versions */
 
@@ -34,24 +29,13 @@ static bool is_syncthreads(const PtxInstruction *instruction) {
            instruction->predicate == PTX_NO_REGISTER;
 }
 
-/* The spelling also tells of instructions that the IR does not model. */
-static bool may_order(const PtxInstruction *instruction) {
-    if (instruction->opcode == PTX_OP_BAR_WARP_SYNC) return false;
-    return instruction->order > PTX_ORDER_WEAK || strstr(instruction->spelling, "bar") ||
-           (can_be_stamped(instruction) && kir_bypasses_cache(instruction)) ||
-           strstr(instruction->spelling, "fence");
-}
-
 typedef struct TraitSurvey {
     KernelTraits traits;
-    bool has_other_barriers, has_unaligned_barriers, has_masks, has_volatiles;
+    bool has_other_barriers, has_unaligned_barriers, has_masks;
 } TraitSurvey;
 
 static void survey_function(TraitSurvey *survey, const PtxFunction *function, bool is_the_kernel) {
     KernelTraits *traits = &survey->traits;
-
-    /* The device heap hands one thread's memory to another. */
-    if (strcmp(function->name, "malloc") == 0) traits->is_plainly_ordered = false;
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
         if (is_the_kernel && is_syncthreads(instruction)) {
@@ -61,45 +45,25 @@ static void survey_function(TraitSurvey *survey, const PtxFunction *function, bo
         }
         survey->has_other_barriers |= (ptx_effects(instruction) & PTX_BLOCK_WIDE) != 0;
         survey->has_masks |= is_the_kernel && has_mask(instruction);
-        if (is_the_kernel && instruction->order == PTX_ORDER_VOLATILE)
-            survey->has_volatiles = true;
-        else
-            traits->is_plainly_ordered &= !may_order(instruction);
-        traits->has_collectives |= (ptx_effects(instruction) & PTX_WARP_WIDE) != 0;
-    }
-}
-
-static void plan_stamps(Arena *lasting, const PtxModule *module, PtxFunction *kernel,
-                        KernelTraits *traits) {
-    Arena scratch = {0};
-    traits->phases = kir_find_phases(lasting, kir_build(&scratch, module, kernel));
-    arena_release(&scratch);
-    traits->is_calm = find_calm_loads(lasting, kernel, traits->phases);
-    for (size_t i = 0; i < kernel->instructions.count; i++) {
-        const PtxInstruction *store = &kernel->instructions.items[i];
-        traits->stores_to_constant_places |= store->opcode == PTX_OP_ST && can_be_stamped(store) &&
-                                             store->space != PTX_SPACE_GLOBAL &&
-                                             store->operands[0].reg == PTX_NO_REGISTER;
     }
 }
 
 KernelTraits traits_of(Arena *lasting, const PtxModule *module, PtxFunction *kernel) {
     Arena arena = {0};
-    TraitSurvey survey = {.traits.is_plainly_ordered = true};
+    TraitSurvey survey = {0};
     PtxReach reach = ptx_reach(&arena, module, kernel);
     for (size_t i = 0; i < reach.functions.count; i++)
         survey_function(&survey, reach.functions.items[i], i == 0);
     KernelTraits traits = survey.traits;
     if (survey.has_other_barriers) traits.barrier_count = 0;
-    if (survey.has_volatiles && traits_check_races(&traits))
-        traits.is_plainly_ordered = volatiles_are_data(kernel);
-    if (traits_check_races(&traits)) plan_stamps(lasting, module, kernel, &traits);
 
     /* Threads may meet at different barriers that are not aligned. */
     bool can_compare = traits.barrier_count > 1 && !survey.has_unaligned_barriers &&
                        module->version >= FIRST_WITH_UNALIGNED_BARRIERS;
-    const KirFunction *function =
-        can_compare || survey.has_masks ? kir_build(&arena, module, kernel) : NULL;
+    const KirFunction *function = can_compare || survey.has_masks || checking(CHECK_RACES)
+                                      ? kir_build(&arena, module, kernel)
+                                      : NULL;
+    if (checking(CHECK_RACES)) traits.races = race_plan(lasting, function, &reach);
     traits.barriers_may_mismatch = can_compare && kir_barrier_may_diverge(&arena, function);
     for (size_t i = 0; survey.has_masks && i < kernel->instructions.count; i++) {
         const KirInstruction *instruction = &function->instructions[i];
@@ -126,5 +90,5 @@ bool traits_check_floats(const KernelTraits *traits) {
 }
 
 bool traits_check_races(const KernelTraits *traits) {
-    return traits->is_plainly_ordered && checking(CHECK_RACES);
+    return traits->races != NULL;
 }

@@ -2,8 +2,8 @@
  * decides the checks that it can and must have. */
 #pragma once
 
+#include "gpu/guard/races/plan.h"
 #include "gpu/guard/shuffles/flow.h"
-#include "kir/kir.h"
 
 typedef struct KernelTraits {
     /* Each barrier is a plain __syncthreads() of the kernel's own function; else this is 0. */
@@ -11,15 +11,7 @@ typedef struct KernelTraits {
     bool barriers_may_mismatch;
     bool has_doubtful_masks;
 
-    /* Nothing but those barriers, and collectives within a warp, orders its threads' accesses. */
-    bool is_plainly_ordered;
-    bool has_collectives;
-
-    /* These are for the `races` check alone. A constant place in shared memory is no site. */
-    const uint32_t *phases;
-    const bool *is_calm; /* see find_calm_loads */
-    bool stores_to_constant_places;
-
+    const RacePlan *races; /* null unless that check is on, and can watch the kernel */
     uint32_t float_steps;     /* see floats/flow.h; 0 unless that check is on */
     ShuffleRisk shuffle_risk; /* none unless `init` is */
 } KernelTraits;

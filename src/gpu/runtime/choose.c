@@ -8,7 +8,6 @@
 
 #include "base/settings.h"
 #include "base/thread.h"
-#include "gpu/guard/stamped.h"
 #include "kir/passes/check_indices.h"
 
 #include <stdio.h>
@@ -32,12 +31,11 @@ static const KernelTraits *traits_for(const GpuKernel *kernel) {
     return program_traits(kernel->module->program, kernel->function);
 }
 
-/* A constant place in shared memory is no site, so no proof clears a store to it of races. */
 static bool has_checks_beside_sites(const GpuKernel *kernel, const KirLaunch *launch) {
     const KernelTraits *traits = traits_for(kernel);
     return shuffles_need_check(traits->shuffle_risk, launch->block) ||
            traits_check_barriers(traits) || traits_check_masks(traits) ||
-           traits_check_floats(traits) || traits->stores_to_constant_places;
+           traits_check_floats(traits) || (traits->races && traits->races->is_beyond_proofs);
 }
 
 /* A call needs nothing here but a ticket to pass on, which a core's plain variant has. */
@@ -53,7 +51,7 @@ static bool needs_nothing(const GpuKernel *kernel, const KirLaunch *launch, uint
              !program_call_takes_context(kernel->module->program, site->instruction->call))) {
             needs[i] = 0;
         }
-        if (!checks_races || !can_be_stamped(site->instruction) || traits->is_calm[site->position])
+        if (!checks_races || !(traits->races->roles[site->position] & RACE_STAMPED))
             needs[i] &= ~NEED_RACE_CHECK;
         is_safe &= needs[i] == 0;
     }

@@ -1,6 +1,5 @@
 #include "gpu/runtime/describe.h"
 
-#include "gpu/guard/stamped.h"
 #include "gpu/runtime/objects.h"
 
 static const struct {
@@ -224,86 +223,29 @@ ObjectFacts describe_reached(const GpuLaunch *launch, const PtxProvenance *prove
     return facts;
 }
 
-static ObjectFacts describe_shared(const Incident *incident, const GpuLaunch *launch,
-                                   const PtxProvenance *provenance) {
-    ObjectFacts facts = {MEMORY_SHARED, .root = incident->root, .parameter = -1};
+ObjectFacts describe_shared(const GpuLaunch *launch, const PtxProvenance *provenance,
+                            uint64_t root) {
+    ObjectFacts facts = {MEMORY_SHARED, .root = root, .parameter = -1};
     if (!provenance || provenance->kind != PTX_PROVENANCE_VARIABLE) return facts;
     name_variable(&facts, provenance->variable);
-    facts.base = incident->root;
+    facts.base = root;
     facts.size = ptx_is_dynamic_shared(provenance->variable) ? launch->facts.dynamic_shared
                                                              : provenance->variable->size;
     return facts;
 }
 
-#define STAMP_PART(stamp, name)                                                                    \
-    ((stamp) >> STAMP_##name##_SHIFT & ((1U << STAMP_##name##_BITS) - 1))
-
 uint3 indices_of_rank(dim3 size, uint64_t rank) {
     return (uint3){rank % size.x, rank / size.x % size.y, rank / size.x / size.y};
 }
 
-static uint64_t rank_in(dim3 size, uint3 at) {
-    return at.x + size.x * (at.y + (uint64_t)size.y * at.z);
-}
-
-static HazardAccess describe_racer(const GpuLaunch *launch, const PtxInstruction *instruction,
-                                   ThreadFacts thread) {
+HazardAccess describe_side(const GpuLaunch *launch, const PtxInstruction *instruction,
+                            ThreadFacts thread) {
     const LaunchFacts *facts = &launch->facts;
     describe_frames(&thread.stack, launch->kernel->function, instruction);
-    return (HazardAccess){.kind = instruction->opcode == PTX_OP_ST ? ACCESS_WRITE : ACCESS_READ,
+    return (HazardAccess){.kind = ptx_effects(instruction) & PTX_WRITES ? ACCESS_WRITE : ACCESS_READ,
                           .work = {WORK_KERNEL, .site = facts->site, .stream = facts->stream,
                                    .device = facts->device, .kernel = facts->kernel},
                           .thread = thread};
-}
-
-static RaceGap gap_between(const LaunchFacts *launch, const ThreadFacts *own, uint64_t rival) {
-    if (rank_in(launch->grid, own->block) != STAMP_PART(rival, BLOCK)) return GAP_GRID_SYNC;
-    uint64_t warp = rank_in(launch->block, own->thread) / PTX_WARP_SIZE;
-    return warp == STAMP_PART(rival, THREAD) / PTX_WARP_SIZE ? GAP_WARP_SYNC : GAP_BLOCK_SYNC;
-}
-
-/* Stores of elements of different sizes have different hashes, even where their bytes agree. */
-bool describe_race(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard) {
-    const Incident *incident = &record->incident;
-    const LaunchFacts *facts = &launch->facts;
-    uint64_t stamp = incident->race.rival;
-    const PtxInstruction *own = kernel_instruction_at(launch, incident->site);
-    const PtxInstruction *rival = kernel_instruction_at(launch, STAMP_PART(stamp, POSITION));
-    PtxAccess accesses[PTX_MAX_ACCESSES];
-    if (!own || !rival || ptx_accesses(own, accesses) == 0 ||
-        (own->opcode == rival->opcode &&
-         ptx_type_size(own->types[0]) != ptx_type_size(rival->types[0])))
-        return false;
-    ThreadFacts thread = thread_of_record(record);
-    ThreadFacts rival_thread = {.block = indices_of_rank(facts->grid, STAMP_PART(stamp, BLOCK)),
-                                .thread = indices_of_rank(facts->block, STAMP_PART(stamp, THREAD))};
-    const PtxProvenance *provenance = accesses[0].address->provenance;
-    *hazard = (Hazard){.kind = HAZARD_DATA_RACE,
-                       .launch = facts,
-                       .object = incident->race.is_shared
-                                     ? describe_shared(incident, launch, provenance)
-                                     : describe_reached(launch, provenance, incident->address),
-                       .address = incident->address,
-                       .size = accesses[0].size,
-                       .count = 1,
-                       .gap = gap_between(facts, &thread, stamp)};
-    if (incident->race.is_stale) hazard->kind = HAZARD_STALE_LOAD;
-    bool is_first = own < rival && !incident->race.is_stale;
-    *(is_first ? &hazard->other : &hazard->access) = describe_racer(launch, own, thread);
-    *(is_first ? &hazard->access : &hazard->other) = describe_racer(launch, rival, rival_thread);
-
-    /* Any predicate may hold an election. That only excuses Triton's kernels. */
-    const PtxInstruction *later = is_first ? rival : own;
-    hazard->is_elected = later->opcode == PTX_OP_ST && later->predicate != PTX_NO_REGISTER;
-
-    /* Lanes that store to one place lose an update even if they run in step. */
-    bool both_are_volatile = own->order == PTX_ORDER_VOLATILE && rival->order == PTX_ORDER_VOLATILE;
-    hazard->is_volatile = own->order == PTX_ORDER_VOLATILE || rival->order == PTX_ORDER_VOLATILE;
-    if (hazard->gap == GAP_WARP_SYNC && both_are_volatile && !have_one_address(own, rival))
-        hazard->gap = GAP_LOCKSTEP;
-    hazard->is_update = own->opcode != rival->opcode && own->location && rival->location &&
-                        own->location->line == rival->location->line;
-    return true;
 }
 
 bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard) {
@@ -314,7 +256,7 @@ bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard
     ThreadFacts thread = thread_of_record(record);
     thread.thread = indices_of_rank(launch->facts.block, reader / PTX_WARP_SIZE);
     *hazard = (Hazard){.kind = HAZARD_UNDEFINED_SHUFFLE,
-                       .access = describe_racer(launch, shuffle, thread),
+                       .access = describe_side(launch, shuffle, thread),
                        .launch = &launch->facts,
                        .address = reader % PTX_WARP_SIZE,
                        .count = 1};

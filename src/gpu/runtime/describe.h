@@ -9,9 +9,11 @@
 bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelFault *fault,
                      ThreadFacts *other);
 
-/* The same for a VERDICT_RACE and a VERDICT_GARBAGE. */
+/* The same for a VERDICT_GARBAGE. */
 bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard);
-bool describe_race(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard);
+
+/* One side of a hazard: this thread, whose stack is still empty, at an instruction of the kernel. */
+HazardAccess describe_side(const GpuLaunch *launch, const PtxInstruction *instruction, ThreadFacts thread);
 
 /* Of a verdict whose site is a position. Null if the module has been unloaded. */
 const PtxInstruction *kernel_instruction_at(const GpuLaunch *launch, uint64_t position);
@@ -26,3 +28,8 @@ void describe_frames(DeviceStack *stack, const PtxFunction *function,
 ObjectFacts describe_global(uint64_t address);
 ObjectFacts describe_reached(const GpuLaunch *launch, const PtxProvenance *provenance,
                              uint64_t address);
+
+/* The same in shared memory, where `root` is the start of the provenance's variable if it has one.
+ */
+ObjectFacts describe_shared(const GpuLaunch *launch, const PtxProvenance *provenance,
+                            uint64_t root);

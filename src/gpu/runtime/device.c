@@ -1,6 +1,7 @@
 #include "gpu/runtime/device.h"
 
 #include "base/settings.h"
+#include "gpu/guard/races/protocol.h"
 #include "gpu/runtime/objects.h"
 
 #include <stdatomic.h>
@@ -74,16 +75,16 @@ cudaError_t device_open(GpuDevice *device) {
     return error;
 }
 
-cudaError_t device_make_race_cells(GpuDevice *device) {
-    if (device->race_cells) return cudaSuccess;
-    size_t size = RACE_CELLS * sizeof(RaceCell);
+cudaError_t device_make_race_table(GpuDevice *device) {
+    if (device->race_table) return cudaSuccess;
+    size_t size = sizeof(RaceTable);
     void *cells = NULL;
     enum cudaStreamCaptureMode mode = own_calls_begin();
     cudaError_t error = cuda()->cudaMalloc(&cells, size);
     if (!error) error = cuda()->cudaMemsetAsync(cells, 0, size, device->stream);
     if (!error) error = cuda()->cudaStreamSynchronize(device->stream);
     own_calls_end(mode);
-    if (!error) device->race_cells = (uintptr_t)cells;
+    if (!error) device->race_table = (uintptr_t)cells;
     return error;
 }
 

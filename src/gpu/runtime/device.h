@@ -14,7 +14,7 @@ typedef struct GpuDevice {
     uint64_t control;
     Mailbox *mailbox;    /* read without the lock */
     cudaStream_t stream; /* for our own copies */
-    uint64_t race_cells; /* from the first launch that is watched for races */
+    uint64_t race_table; /* from the first launch that is watched for races */
 
     /* Successive tables are written around one buffer. */
     uint64_t table_buffer, table_room, table_used;
@@ -30,7 +30,7 @@ int device_limit(void);
 
 /* `device` is the current one for these four. */
 cudaError_t device_open(GpuDevice *device);
-cudaError_t device_make_race_cells(GpuDevice *device);
+cudaError_t device_make_race_table(GpuDevice *device);
 void device_publish_table(GpuDevice *device);
 void device_make_room_for_recursion(GpuDevice *device);
 

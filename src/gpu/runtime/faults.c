@@ -9,6 +9,7 @@
 #include "gpu/runtime/float_origins.h"
 #include "gpu/runtime/launch_log.h"
 #include "gpu/runtime/objects.h"
+#include "gpu/runtime/races.h"
 #include "gpu/runtime/unguarded.h"
 
 #include <pthread.h>
@@ -119,12 +120,10 @@ static void tell_checker(const Report *report, cudaError_t suspected_of) {
     observer->kernel_fault(&fault);
 }
 
-static void tell_of_hazard(const Report *report) {
+static void tell_of_garbage(const Report *report) {
     Hazard hazard;
-    bool is_race = report->record.incident.verdict == VERDICT_RACE;
     engine_lock();
-    bool is_known =
-        (is_race ? describe_race : describe_garbage)(&report->record, report->launch, &hazard);
+    bool is_known = describe_garbage(&report->record, report->launch, &hazard);
     engine_unlock();
     if (is_known) observer->hazard(&hazard);
 }
@@ -181,8 +180,10 @@ static bool mark_failed(GpuDevice *device) {
 
 static void handle(GpuDevice *device, const Report *report) {
     const FaultRecord *record = &report->record;
-    if (record->incident.verdict == VERDICT_RACE || record->incident.verdict == VERDICT_GARBAGE) {
-        tell_of_hazard(report);
+    if (record->incident.verdict == VERDICT_RACE) {
+        races_tell(record, report->launch);
+    } else if (record->incident.verdict == VERDICT_GARBAGE) {
+        tell_of_garbage(report);
     } else if (record->incident.verdict == VERDICT_NAN ||
                record->incident.verdict == VERDICT_INFINITY) {
         float_origins_tell(device, record, report->launch);

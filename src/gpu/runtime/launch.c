@@ -5,6 +5,7 @@
 #include "gpu/runtime/hazards/hazards.h"
 #include "gpu/runtime/launch_log.h"
 #include "gpu/runtime/objects.h"
+#include "gpu/runtime/races.h"
 #include "gpu/runtime/tensor_maps.h"
 #include "gpu/runtime/unguarded.h"
 
@@ -175,8 +176,8 @@ static cudaError_t prepare_device(Dispatch *dispatch, bool runs_once) {
     TRY(device_open(device));
     dispatch->extra.ticket = (Ticket){.control = device->control, .launch = launch->number};
     if (runs_once && checking(CHECK_RACES)) {
-        TRY(device_make_race_cells(device));
-        dispatch->extra.ticket.race_cells = device->race_cells;
+        TRY(device_make_race_table(device));
+        dispatch->extra.ticket.races = races_sample(launch, device->race_table);
     }
     if (launch->kernel->may_recurse) device_make_room_for_recursion(device);
     if (!launch->reads_table) return cudaSuccess;

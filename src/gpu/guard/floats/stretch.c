@@ -116,10 +116,8 @@ static uint32_t describe_step(const FloatTracer *t, const FloatStep *step) {
 /* Calls a function of floats.ptx. The first argument is filled in here. */
 static void call(FloatTracer *t, const char *name, PtxOperand *arguments, uint32_t count) {
     KirBuilder *b = &t->builder;
-    PtxFunction *callee = ARENA_NEW(b->arena, PtxFunction);
-    callee->name = callee->unique_name = name;
     arguments[0] = KIR_VALUE(b, "mov.u64", kir_variable(t->f->incident));
-    kir_call(b, callee, arguments, count);
+    support_call(b, name, arguments, count);
 }
 
 static void judge_result(FloatTracer *t, const FloatStep *step) {

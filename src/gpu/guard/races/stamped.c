@@ -1,4 +1,4 @@
-#include "gpu/guard/stamped.h"
+#include "gpu/guard/races/stamped.h"
 
 bool can_be_stamped(const PtxInstruction *instruction) {
     PtxSpace space = instruction->space;
