@@ -15,10 +15,8 @@ CORE_CASES = [name for name in CASES if name.startswith("core-")]
 
 # The mock has none of NVIDIA's libraries, and docs/gpu.md lists the other limits.
 BEYOND_THE_MOCK = {
-    "async-copy-waited-before-commit",
     "cublas-leading-dimension-of-square-case",
     "managed-read-before-synchronize",
-    "mbarrier-wait-on-old-phase",
 }
 
 

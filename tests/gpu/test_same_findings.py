@@ -4,7 +4,7 @@ import pytest
 from harness import DEBUG, assemble_guards, build, run
 from markers import Markers
 
-SOURCES = ["gpu/dependent.cu", "gpu/pinned.cu", "gpu/rows.cu", "gpu/shuffles.cu"]
+SOURCES = ["gpu/dependent.cu", "gpu/ordering.cu", "gpu/pinned.cu", "gpu/rows.cu", "gpu/shuffles.cu"]
 FLAGS = (*DEBUG, "-arch=sm_90")
 ALL = ["--check", "all"]
 
@@ -34,8 +34,8 @@ def test_the_host_is_not_watched_by_default():
     run_scenario("gpu/pinned.cu", "mock", "download_read_too_early", options=[]).assert_ok()
 
 
-@pytest.mark.parametrize(("source", "name", "markers"), scenarios_of("gpu/shuffles.cu"))
-def test_ptxas_accepts_the_code_for_shuffles(source, name, markers, tmp_path):
+@pytest.mark.parametrize(("source", "name", "markers"), scenarios_of("gpu/ordering.cu", "gpu/shuffles.cu"))
+def test_ptxas_accepts_the_added_code(source, name, markers, tmp_path):
     assemble_guards(run_scenario(source, "mock", name, debug="guards,no-proofs"), tmp_path)
 
 

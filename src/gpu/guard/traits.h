@@ -11,7 +11,7 @@ typedef struct KernelTraits {
     bool barriers_may_mismatch;
     bool has_doubtful_masks;
 
-    const RacePlan *races; /* null unless that check is on, and can watch the kernel */
+    const RacePlan *races;    /* null unless that check is on, and can watch the kernel */
     uint32_t float_steps;     /* see floats/flow.h; 0 unless that check is on */
     ShuffleRisk shuffle_risk; /* none unless `init` is */
 } KernelTraits;

@@ -239,10 +239,11 @@ uint3 indices_of_rank(dim3 size, uint64_t rank) {
 }
 
 HazardAccess describe_side(const GpuLaunch *launch, const PtxInstruction *instruction,
-                            ThreadFacts thread) {
+                           ThreadFacts thread) {
     const LaunchFacts *facts = &launch->facts;
     describe_frames(&thread.stack, launch->kernel->function, instruction);
-    return (HazardAccess){.kind = ptx_effects(instruction) & PTX_WRITES ? ACCESS_WRITE : ACCESS_READ,
+    return (HazardAccess){.kind =
+                              ptx_effects(instruction) & PTX_WRITES ? ACCESS_WRITE : ACCESS_READ,
                           .work = {WORK_KERNEL, .site = facts->site, .stream = facts->stream,
                                    .device = facts->device, .kernel = facts->kernel},
                           .thread = thread};

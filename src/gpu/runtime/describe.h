@@ -12,8 +12,10 @@ bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelF
 /* The same for a VERDICT_GARBAGE. */
 bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard);
 
-/* One side of a hazard: this thread, whose stack is still empty, at an instruction of the kernel. */
-HazardAccess describe_side(const GpuLaunch *launch, const PtxInstruction *instruction, ThreadFacts thread);
+/* One side of a hazard: this thread, whose stack is still empty, at an instruction of the kernel.
+ */
+HazardAccess describe_side(const GpuLaunch *launch, const PtxInstruction *instruction,
+                           ThreadFacts thread);
 
 /* Of a verdict whose site is a position. Null if the module has been unloaded. */
 const PtxInstruction *kernel_instruction_at(const GpuLaunch *launch, uint64_t position);

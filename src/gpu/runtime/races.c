@@ -40,7 +40,8 @@ static uint64_t rank_in(dim3 size, uint3 at) {
 }
 
 static RaceGap gap_between(const LaunchFacts *launch, const Racer *own, const Racer *rival) {
-    if (rank_in(launch->grid, own->side.thread.block) != rank_in(launch->grid, rival->side.thread.block))
+    if (rank_in(launch->grid, own->side.thread.block) !=
+        rank_in(launch->grid, rival->side.thread.block))
         return GAP_GRID_SYNC;
     if (rank_in(launch->block, own->side.thread.thread) / PTX_WARP_SIZE !=
         rank_in(launch->block, rival->side.thread.thread) / PTX_WARP_SIZE)
