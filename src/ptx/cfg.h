@@ -51,3 +51,7 @@ bool ptx_dominates(const PtxCfg *cfg, uint32_t dominator, uint32_t block);
 static inline bool ptx_loop_holds(const PtxCfg *cfg, const PtxLoop *loop, uint32_t block) {
     return cfg->blocks[block].position - loop->first < loop->count;
 }
+
+static inline const PtxBlock *ptx_block_of(const PtxCfg *cfg, const PtxInstruction *instruction) {
+    return &cfg->blocks[cfg->block_of[instruction - cfg->function->instructions.items]];
+}

@@ -100,6 +100,14 @@ void ptx_registers_written(const PtxInstruction *instruction, PtxRegisterList *l
     }
 }
 
+bool ptx_writes_register(const PtxInstruction *instruction, PtxRegister reg) {
+    PtxRegisterList written;
+    ptx_registers_written(instruction, &written);
+    for (uint32_t i = 0; i < written.count; i++)
+        if (written.items[i] == reg) return true;
+    return false;
+}
+
 bool ptx_registers_any_of(const bool *flags, const PtxRegisterList *list) {
     for (uint32_t i = 0; i < list->count; i++)
         if (flags[list->items[i]]) return true;

@@ -258,6 +258,7 @@ typedef struct PtxRegisterList {
  * reads all of its registers, and writes those of its first operand. */
 void ptx_registers_read(const PtxInstruction *instruction, PtxRegisterList *list);
 void ptx_registers_written(const PtxInstruction *instruction, PtxRegisterList *list);
+bool ptx_writes_register(const PtxInstruction *instruction, PtxRegister reg);
 
 /* On a flag for each register. Setting returns whether any was not set before. */
 bool ptx_registers_any_of(const bool *flags, const PtxRegisterList *list);

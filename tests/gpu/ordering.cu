@@ -31,6 +31,19 @@ SCENARIO(lock_in_one_block_is_taken_without_a_fence) {
     EXPECT(!fixed || value_at(balance) == 640);
 }
 
+__global__ void sign(int *lock, int *owner, bool fixed) {
+    while (atomicExch(lock, 1)) continue;
+    if (fixed) __threadfence();
+    *owner = 1 + blockIdx.x; // expect: data-race
+    __threadfence();
+    atomicExch(lock, 0);
+}
+
+// says: no fence after
+SCENARIO(store_under_a_lock_that_is_taken_without_a_fence) {
+    sign<<<2, 1>>>(zeroed(), zeroed(), fixed);
+}
+
 __global__ void withdraw(int *lock, int *balance, bool fixed) {
     while (atomicCAS(lock, 0, 1)) continue;
     __threadfence();

@@ -41,6 +41,30 @@ static bool draws_ticket(const PtxInstruction *instruction) {
 bool kir_read_acquires(const PtxCfg *cfg, const PtxInstruction *read) {
     if (kir_has_acquire_order(read)) return true;
     if (read->order == PTX_ORDER_RELAXED) return false;
-    const PtxBlock *block = &cfg->blocks[cfg->block_of[read - cfg->function->instructions.items]];
-    return !block->loop || draws_ticket(read);
+    return !ptx_block_of(cfg, read)->loop || draws_ticket(read);
+}
+
+static bool is_made_of_constants(const PtxInstruction *instruction) {
+    return instruction->opcode == PTX_OP_MOV &&
+           (instruction->operands[1].kind == PTX_OPERAND_VARIABLE ||
+            instruction->operands[1].kind == PTX_OPERAND_IMMEDIATE);
+}
+
+bool kir_takes_lock(const PtxCfg *cfg, const PtxInstruction *swap) {
+    const PtxLoop *loop = ptx_block_of(cfg, swap)->loop;
+    if (!loop || swap->opcode != PTX_OP_ATOM || kir_has_acquire_order(swap) ||
+        (swap->operation != PTX_OPERATION_CAS && swap->operation != PTX_OPERATION_EXCH))
+        return false;
+    for (uint32_t b = loop->first; b < loop->first + loop->count; b++) {
+        const PtxBlock *block = &cfg->blocks[cfg->order.items[b]];
+        for (uint32_t i = block->first; i < block->end; i++) {
+            const PtxInstruction *other = &cfg->function->instructions.items[i];
+            if (other == swap || is_made_of_constants(other)) continue;
+            if (ptx_effects(other) & PTX_WRITES ||
+                ptx_writes_register(other, swap->operands[1].reg) ||
+                ptx_writes_register(other, swap->operands[2].reg))
+                return false;
+        }
+    }
+    return true;
 }

@@ -17,3 +17,7 @@ bool kir_has_acquire_order(const PtxInstruction *instruction);
 
 /* Whether a strong read of the CFG's function needs no fence after it. */
 bool kir_read_acquires(const PtxCfg *cfg, const PtxInstruction *read);
+
+/* It is in a loop that only swaps at one address, as in `while (atomicCAS(lock, 0, 1));`. One that
+ * computes a new value from the old is an update, and no lock. */
+bool kir_takes_lock(const PtxCfg *cfg, const PtxInstruction *swap);

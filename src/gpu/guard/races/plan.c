@@ -85,6 +85,7 @@ static uint8_t role_in_ordering(const KirFunction *kernel, const KirInstruction 
     uint8_t role = kir_releases(ptx) ? RACE_RELEASES : 0;
     bool reads = ptx->opcode == PTX_OP_ATOM || (ptx->opcode == PTX_OP_LD && is_strong(ptx));
     if (!reads || !(is_looked_at(instruction) || kir_has_acquire_order(ptx))) return role;
+    if (kir_takes_lock(kernel->cfg, ptx)) role |= RACE_TAKES_LOCK;
     return role | RACE_POLLS | (kir_read_acquires(kernel->cfg, ptx) ? RACE_ACQUIRES : 0);
 }
 
@@ -138,6 +139,6 @@ const RacePlan *race_plan(Arena *arena, const KirFunction *kernel, const PtxReac
     /* Atomics alone order nothing. */
     plan->has_clocks &= plan->has_fences || survey.polls;
     for (size_t i = 0; i < count && !plan->has_clocks; i++)
-        plan->roles[i] &= ~(RACE_RELEASES | RACE_POLLS | RACE_ACQUIRES | RACE_AWAITS);
+        plan->roles[i] &= RACE_STAMPED | RACE_MAY_MEET_COPY | RACE_ENDS_EPOCH;
     return arena_copy(arena, plan, sizeof *plan);
 }

@@ -13,6 +13,7 @@ typedef enum RaceRole {
     RACE_POLLS = 1 << 4, /* a strong read whose value may be a flag */
     RACE_ACQUIRES = 1 << 5,
     RACE_AWAITS = 1 << 6, /* an mbarrier */
+    RACE_TAKES_LOCK = 1 << 7,
 } RaceRole;
 
 typedef struct RacePlan {

@@ -48,9 +48,9 @@
 typedef enum StampedFlag {
     STAMPED_SHIFT_MASK = 7,
     STAMPED_STORE = 1 << 3,
-    STAMPED_READ_ONLY = 1 << 4,     /* it leaves no stamp, and any store makes it stale */
-    STAMPED_MAY_BE_CACHED = 1 << 5, /* so it needs a fence after the flag that was seen */
-    STAMPED_BY_WARP = 1 << 6,       /* a collective may order it with other lanes */
+    STAMPED_READ_ONLY = 1 << 4,    /* it leaves no stamp, and any store makes it stale */
+    STAMPED_MUST_ACQUIRE = 1 << 5, /* a plain load needs a fence after the flag that was seen */
+    STAMPED_BY_WARP = 1 << 6,      /* a collective may order it with other lanes */
 } StampedFlag;
 
 #define STAMPED_POSITION_SHIFT 7
@@ -104,11 +104,11 @@ typedef struct RaceWatch {
     uint64_t self;  /* the thread, the block and the epoch of its stamps */
     CopyGroups groups;
     int32_t steps_left;
-    uint32_t scrap;
+    uint32_t lock; /* STAMPED_MUST_ACQUIRE from taking one until a fence for the grid */
 
     /* Of the access in hand. */
     RaceMark mark;
     uint64_t times[2];
     uint64_t cell, key;
-    uint32_t access;
+    uint32_t access, scrap;
 } RaceWatch;

@@ -71,7 +71,7 @@ static void begin(RaceWatcher *w) {
     KIR_EMIT(b, "st.local.b64", WATCH(w, groups), kir_number(0));
     KIR_EMIT(b, "st.local.b32", WATCH(w, steps_left),
              KIR_VALUE(b, "ld.param.u32", TICKET(w, races.steps)));
-    if (w->plan->has_clocks) CALL(w, "culprit_race_find_clock");
+    if (w->plan->has_clocks) CALL(w, "culprit_race_use_clocks");
     kir_end_cold(b, resume);
     kir_place(b, resume);
 }
@@ -225,7 +225,7 @@ static void stamp(RaceWatcher *w, const PtxInstruction *instruction) {
     else if (ptx_has(instruction, PTX_FLAG_NC))
         flags |= STAMPED_READ_ONLY;
     else if (instruction->order != PTX_ORDER_VOLATILE)
-        flags |= STAMPED_MAY_BE_CACHED;
+        flags |= STAMPED_MUST_ACQUIRE;
     PtxOperand value = access.writes ? stored_value(b, instruction) : kir_number(0);
     CALL(w, "culprit_race_stamp", access_word(w, instruction, access.size, flags), value);
     end_hook(w, done);
@@ -296,6 +296,8 @@ static void order_after(RaceWatcher *w, const PtxInstruction *instruction, uint8
     } else {
         CALL(w, "culprit_race_poll");
         if (role & RACE_ACQUIRES) CALL(w, "culprit_race_acquire", word(w, true));
+        if (role & RACE_TAKES_LOCK)
+            KIR_EMIT(&w->builder, "st.local.b32", WATCH(w, lock), kir_number(STAMPED_MUST_ACQUIRE));
     }
     end_hook(w, done);
 }
