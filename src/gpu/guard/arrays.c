@@ -1,5 +1,6 @@
 #include "gpu/guard/arrays.h"
 
+#include "base/fatal.h"
 #include "ptx/provenance.h"
 
 bool operand_is_word(const PtxFunction *function, const PtxOperand *operand, unsigned bits) {
@@ -61,6 +62,7 @@ static bool note_write(ArraySurvey *s, const PtxInstruction *instruction, const 
         ARENA_PUSH(s->arena, &s->arrays,
                    ((SharedArray){array_name(provenance->variable), .bits = bits_of(instruction)}));
     }
+    ASSERT(s->arrays.items);
     SharedArray *array = &s->arrays.items[index];
     array->is_unclear |= instruction->opcode != PTX_OP_ST || access->space != PTX_SPACE_SHARED ||
                          array->bits != bits_of(instruction) ||

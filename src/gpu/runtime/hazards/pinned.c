@@ -83,11 +83,15 @@ static bool protect(Extent pages, int protection) {
     return is_done;
 }
 
-/* Each opening splits a mapping, and the system has a limit on those. */
+/* Each opening splits a mapping. The system has a limit on those, and cannot split huge pages. */
 static bool open_pages(Extent pages) {
     if (protect(pages, PROT_READ | PROT_WRITE)) return true;
-    const Range *ward = range_map_find(&wards, pages.base);
-    return ward && protect(pages_inside(ward), PROT_READ | PROT_WRITE);
+    bool is_open = false;
+    EACH_CLAIM(claim) {
+        if (extent_overlap(claim->pages, pages).size)
+            is_open |= protect(claim->pages, PROT_READ | PROT_WRITE);
+    }
+    return is_open;
 }
 
 /* That of the strictest claim there. */
