@@ -59,9 +59,19 @@ size_t __fread_chk(void *buffer, size_t room, size_t size, size_t count, FILE *f
     CALL(size_t, fwrite_unlocked, (const void *from, size_t size, size_t count, FILE *file),       \
          (IN(from, size * count), size, count, file))
 
+/* A handler of the program's may make one call within another. */
+static _Thread_local volatile unsigned calls_under_way;
+
+static void end_call(void) {
+    if (--calls_under_way == 0 && warden->return_buffers) warden->return_buffers();
+}
+
 #define DEFINE(Result, name, parameters, arguments)                                                \
     static Result watched_##name parameters {                                                      \
-        return (name)arguments;                                                                    \
+        calls_under_way++;                                                                         \
+        Result result = (name)arguments;                                                           \
+        end_call();                                                                                \
+        return result;                                                                             \
     }
 
 PLAIN_CALLS(DEFINE)
@@ -108,15 +118,20 @@ VECTOR_CALLS(DEFINE)
 
 static ssize_t watched_sendmsg(int file, const struct msghdr *message, int flags) {
     struct msghdr visited = *message;
+    calls_under_way++;
     visited.msg_iov = (struct iovec *)PARTS(message->msg_iov, message->msg_iovlen, false);
-    return sendmsg(file, &visited, flags);
+    ssize_t size = sendmsg(file, &visited, flags);
+    end_call();
+    return size;
 }
 
 static ssize_t watched_recvmsg(int file, struct msghdr *message, int flags) {
     struct iovec *parts = message->msg_iov;
+    calls_under_way++;
     message->msg_iov = (struct iovec *)PARTS(parts, message->msg_iovlen, true);
     ssize_t size = recvmsg(file, message, flags);
     message->msg_iov = parts;
+    end_call();
     return size;
 }
 

@@ -31,6 +31,9 @@ typedef struct Warden {
     /* The program hands a buffer to libc. Returns an address at which its bytes can be reached. */
     void *(*visit_buffer)(const void *buffer, size_t size, BufferUse use);
 
+    /* The system is done with the buffers that this thread has handed it. May be null. */
+    void (*return_buffers)(void);
+
     /* The system may be given this address, for all we know. Its object is not protected again. */
     void (*visit_unknown_use)(uint64_t address);
 

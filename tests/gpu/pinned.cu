@@ -6,6 +6,7 @@
 #include <atomic>
 #include <csignal>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
@@ -85,6 +86,15 @@ SCENARIO(file_read_into_an_upload) {
         EXPECT(read(zeros, host, 256) == 256);                       // expect: stream-race
         cudaMemcpyAsync(data, host, 256, cudaMemcpyDefault, stream); // cite
     }
+}
+
+SCENARIO(buffer_read_from_a_file_takes_the_result) {
+    int *host = pinned(64), *data = unwritten(64);
+    EXPECT(fread(host, 4, 64, fopen("/dev/zero", "r")) == 64);
+    EXPECT_OK(cudaMemcpyAsync(data, host, 256, cudaMemcpyDefault));
+    cudaMemcpyAsync(host, data, 256, cudaMemcpyDefault); // cite
+    if (fixed) EXPECT_OK(cudaDeviceSynchronize());
+    EXPECT(host[3] == 0); // expect: stream-race
 }
 
 __global__ void fill(int *out) {
@@ -202,6 +212,17 @@ SCENARIO(system_calls_beside_a_download) {
     EXPECT(write(ends[1], host + 32, 4) == 4);
     reader.join();
     EXPECT(host[48] == 9);
+}
+
+SCENARIO(fault_of_the_programs_own_reaches_its_handler) {
+    static char *page = (char *)aligned_alloc(PAGE, PAGE);
+    static volatile bool was_handled;
+    EXPECT_OK(cudaHostRegister(page, PAGE, cudaHostRegisterDefault));
+    EXPECT_OK(cudaMemcpyAsync(pinned(1), zeroed(1), 4, cudaMemcpyDefault));
+    signal(SIGSEGV, [](int) { was_handled = !mprotect(page, PAGE, PROT_READ | PROT_WRITE); });
+    EXPECT(mprotect(page, PAGE, PROT_READ) == 0);
+    *(volatile char *)page = 1;
+    EXPECT(was_handled);
 }
 
 SCENARIO(thread_that_blocks_every_signal) {

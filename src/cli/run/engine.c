@@ -47,7 +47,8 @@ static void fit_checks_to_gpu(Settings *settings, unsigned named) {
             "and takes all memory for written after work that it cannot follow; --engine cpu "
             "checks all");
     if (named & CHECK_RACES)
-        say_note("on a real GPU, races does not check graphs, the host's accesses, atomics, called "
+        say_note("on a real GPU, races does not check graphs, the host's use of managed memory, "
+                 "atomics, called "
                  "functions or all threads of a large launch; "
                  "--engine cpu checks all");
     if (named & CHECK_FLOATS)

@@ -28,7 +28,7 @@ static const PtxVariable *array_name(const PtxVariable *variable) {
     return ptx_is_dynamic_shared(variable) ? NULL : variable;
 }
 
-static size_t array_at(const SharedArrays *arrays, const PtxOperand *address) {
+static size_t array_at(const WrittenArrays *arrays, const PtxOperand *address) {
     const PtxProvenance *provenance = address->provenance;
     if (!provenance || provenance->kind != PTX_PROVENANCE_VARIABLE) return NO_ARRAY;
     for (size_t i = 0; i < arrays->count; i++)
@@ -36,17 +36,17 @@ static size_t array_at(const SharedArrays *arrays, const PtxOperand *address) {
     return NO_ARRAY;
 }
 
-size_t shared_array_of(const SharedArrays *arrays, const PtxInstruction *access) {
+size_t shared_array_of(const WrittenArrays *arrays, const PtxInstruction *access) {
     if (access->space != PTX_SPACE_SHARED || access->reaches_cluster) return NO_ARRAY;
     size_t index = array_at(arrays, &access->operands[access->opcode == PTX_OP_LD]);
-    const SharedArray *array = index == NO_ARRAY ? NULL : &arrays->items[index];
+    const WrittenArray *array = index == NO_ARRAY ? NULL : &arrays->items[index];
     return array && !array->is_unclear && array->bits == bits_of(access) ? index : NO_ARRAY;
 }
 
 typedef struct ArraySurvey {
     Arena *arena;
     const PtxFunction *function;
-    SharedArrays arrays;
+    WrittenArrays arrays;
 } ArraySurvey;
 
 /* False if it may be to any array. */
@@ -59,11 +59,12 @@ static bool note_write(ArraySurvey *s, const PtxInstruction *instruction, const 
     size_t index = array_at(&s->arrays, access->address);
     if (index == NO_ARRAY) {
         index = s->arrays.count;
-        ARENA_PUSH(s->arena, &s->arrays,
-                   ((SharedArray){array_name(provenance->variable), .bits = bits_of(instruction)}));
+        ARENA_PUSH(
+            s->arena, &s->arrays,
+            ((WrittenArray){array_name(provenance->variable), .bits = bits_of(instruction)}));
     }
     ASSERT(s->arrays.items);
-    SharedArray *array = &s->arrays.items[index];
+    WrittenArray *array = &s->arrays.items[index];
     array->is_unclear |= instruction->opcode != PTX_OP_ST || access->space != PTX_SPACE_SHARED ||
                          array->bits != bits_of(instruction) ||
                          !access_has_words(s->function, instruction);
@@ -85,11 +86,11 @@ static bool note_writes(ArraySurvey *s, const PtxInstruction *instruction) {
     return true;
 }
 
-SharedArrays shared_arrays_find(Arena *arena, const PtxFunction *function) {
+WrittenArrays shared_arrays_find(Arena *arena, const PtxFunction *function) {
     ArraySurvey survey = {arena, function, {0}};
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
-        if (instruction->original && !note_writes(&survey, instruction)) return (SharedArrays){0};
+        if (instruction->original && !note_writes(&survey, instruction)) return (WrittenArrays){0};
     }
     return survey.arrays;
 }

@@ -4,21 +4,21 @@
 
 #include "ptx/ir.h"
 
-typedef struct SharedArray {
+typedef struct WrittenArray {
     const PtxVariable *variable; /* null for dynamic shared memory, under any of its names */
     unsigned bits;               /* of each of its stores */
     bool is_unclear;
-} SharedArray;
+} WrittenArray;
 
-typedef ARRAY(SharedArray) SharedArrays;
+typedef ARRAY(WrittenArray) WrittenArrays;
 
 #define NO_ARRAY SIZE_MAX
 
 /* The function is a kir_copy_function. The result lives in `arena`. */
-SharedArrays shared_arrays_find(Arena *arena, const PtxFunction *function);
+WrittenArrays shared_arrays_find(Arena *arena, const PtxFunction *function);
 
 /* NO_ARRAY unless this is a load or a store of whole elements of an array that can be followed. */
-size_t shared_array_of(const SharedArrays *arrays, const PtxInstruction *access);
+size_t shared_array_of(const WrittenArrays *arrays, const PtxInstruction *access);
 
 /* The elements of what a load gives or a store takes. */
 const PtxOperand *access_elements(const PtxInstruction *access, uint32_t *count);

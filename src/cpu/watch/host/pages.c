@@ -59,7 +59,7 @@ static void seal(Ward *ward) {
     move_to(ward->is_registered ? &sealed_registered : NULL, ward);
     if (has_given_up || (ward->is_protected && !ward->has_openings)) return;
     protected_count += !ward->is_protected;
-    ward->is_protected = true;
+    ward->is_protected = ward->was_ever_protected = true;
     ward->has_openings = false;
     protect(ward->start, ward->end, PROT_NONE);
 }

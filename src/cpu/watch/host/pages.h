@@ -20,11 +20,12 @@ typedef struct Ward {
 
     size_t claims; /* of work that may touch it, and that the host has not waited for */
     struct Claim *latest_claim;
-    uint64_t last_sequence; /* of that work */
-    uint64_t start, end;    /* the pages that it may touch; equal if there is no such work */
-    bool is_protected;      /* some of those are */
-    bool has_openings;      /* some are not, although they should be for the latest work */
-    bool is_exempt;         /* it is never protected again */
+    uint64_t last_sequence;  /* of that work */
+    uint64_t start, end;     /* the pages that it may touch; equal if there is no such work */
+    bool is_protected;       /* some of those are */
+    bool was_ever_protected; /* or else a fault there is not of our making */
+    bool has_openings;       /* some are not, although they should be for the latest work */
+    bool is_exempt;          /* it is never protected again */
     bool is_removed;
     struct Wards *list; /* that it is on, or null */
     TAILQ_ENTRY(Ward) listed;

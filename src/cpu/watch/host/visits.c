@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #define MAX_PENDING 4096
+#define FREE_STEPS 20000
 
 typedef struct HostVisit {
     Racer racer;
@@ -112,7 +113,7 @@ static HostVisit visit_of(uint64_t address, uint64_t size, bool writes) {
 static bool on_fault(const Segv *fault) {
     schedule_lock();
     const Ward *ward = pages_find(fault->address);
-    if (!ward) {
+    if (!ward || !ward->was_ever_protected) {
         schedule_unlock();
         return false;
     }
@@ -184,8 +185,11 @@ static void give_up(void) {
 }
 
 void visits_start(void) {
-    static const Warden ours = {on_fault, visit_buffer, visit_unknown_use, give_up,
-                                .free_steps = 20000};
+    static const Warden ours = {.on_fault = on_fault,
+                                .visit_buffer = visit_buffer,
+                                .visit_unknown_use = visit_unknown_use,
+                                .give_up = give_up,
+                                .free_steps = FREE_STEPS};
     protection_start(&ours);
 }
 

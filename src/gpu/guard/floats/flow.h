@@ -28,7 +28,7 @@ typedef struct FloatFlow {
     const PtxFunction *function;
     PtxType *formats; /* by register */
     bool *varies;     /* by register: it is more than a name for constants */
-    SharedArrays shared;
+    WrittenArrays shared;
     FloatArray *arrays;  /* one for each of those */
     uint32_t step_count; /* 0 if nothing computed can escape */
 } FloatFlow;

@@ -37,7 +37,7 @@ typedef enum GarbageRole {
 typedef struct GarbageFlow {
     const PtxFunction *function;
     size_t register_count; /* as it was, since a pass adds to them */
-    SharedArrays arrays;
+    WrittenArrays arrays;
     bool *is_followed; /* by register, and then by array */
 } GarbageFlow;
 

@@ -77,7 +77,7 @@ RangeUse follow_issue(WorkKind kind, cudaStream_t stream) {
                       .turn = order_issue(stream)};
 }
 
-RangeUse follow_touch(RangeUse work, AccessKind kind, Rows rows, Hazards *found) {
+RangeUse follow_touch(RangeUse work, AccessKind kind, RowSet rows, Hazards *found) {
     if (rows.count == 0 || rows.width == 0) return work;
     work.kind = kind;
     work.extent = (Extent){(uintptr_t)rows.pointer, (rows.count - 1) * rows.pitch + rows.width};
@@ -248,7 +248,7 @@ void follow_cudaHostRegister(void *memory, size_t size, unsigned flags) {
 void follow_cudaFreeAsync(void *memory, cudaStream_t stream) {
     FOLLOW({
         const GpuObject *object = object_at(memory);
-        Rows all = one_row(memory, object ? object->size : 0);
+        RowSet all = one_row(memory, object ? object->size : 0);
         follow_touch(follow_issue(WORK_FREE, stream), ACCESS_WRITE, all, &found);
     });
 }

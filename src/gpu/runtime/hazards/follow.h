@@ -23,16 +23,16 @@ bool follow_can_judge(void);
 RangeUse follow_issue(WorkKind kind, cudaStream_t stream);
 
 /* All that a copy, a fill or an allocation touches on one side. */
-typedef struct Rows {
+typedef struct RowSet {
     const void *pointer;
     size_t width, count, pitch;
-} Rows;
+} RowSet;
 
-static inline Rows one_row(const void *pointer, size_t size) {
-    return (Rows){pointer, size, 1, size};
+static inline RowSet one_row(const void *pointer, size_t size) {
+    return (RowSet){pointer, size, 1, size};
 }
 
-RangeUse follow_touch(RangeUse work, AccessKind kind, Rows rows, Hazards *found);
+RangeUse follow_touch(RangeUse work, AccessKind kind, RowSet rows, Hazards *found);
 
 /* Null for pageable memory, and for any that we did not see allocated. */
 static inline const GpuObject *object_at(const void *pointer) {

@@ -14,16 +14,19 @@
 #include <sys/mman.h>
 
 #define MOST_CLAIMS 256 /* the oldest gives way */
+#define MOST_LOANS 8    /* in one call; any more never end */
 #define FREE_STEPS 2048 /* enough for two pages of words */
 
 /* An allocation. */
 typedef struct PinnedWard {
     Range range;
-    bool is_exempt; /* it is never protected again */
+    uint64_t loans; /* to the system. It is not protected while there are any, and some never end */
+    bool was_protected; /* or else a fault there is not of our making */
 } PinnedWard;
 
 typedef struct PinnedClaim {
     RangeUse use;
+    PinnedWard *ward;
     Extent pages;     /* that may be protected for it */
     bool was_sealed;  /* so they must be opened when it ends */
     bool is_unsealed; /* some are more open than it wants */
@@ -33,6 +36,8 @@ static RangeMap wards;
 static _Atomic uint64_t wards_start = UINT64_MAX, wards_end; /* around all that there have been */
 static PinnedClaim claims[MOST_CLAIMS];                      /* oldest first */
 static _Atomic size_t claim_count;
+static _Thread_local uint64_t lent[MOST_LOANS]; /* the wards of this thread's system call */
+static _Thread_local size_t lent_count;
 static _Atomic bool was_any_claimed, has_given_up;
 
 /* ---- The lock ---- */
@@ -94,20 +99,22 @@ static bool open_pages(Extent pages) {
     return is_open;
 }
 
-/* That of the strictest claim there. */
+/* That of the strictest claim that was sealed there. */
 static int protection_of(Extent pages) {
     int protection = PROT_READ | PROT_WRITE;
     EACH_CLAIM(claim) {
-        if (extent_overlap(claim->pages, pages).size) protection &= protection_for(claim);
+        if (claim->was_sealed && extent_overlap(claim->pages, pages).size)
+            protection &= protection_for(claim);
     }
     return protection;
 }
 
 static void seal_those_with(int protection) {
     EACH_CLAIM(claim) {
-        if (!claim->is_unsealed || protection_for(claim) != protection) continue;
+        if (!claim->is_unsealed || claim->ward->loans || protection_for(claim) != protection)
+            continue;
         protect(claim->pages, protection);
-        claim->was_sealed = true;
+        claim->was_sealed = claim->ward->was_protected = true;
         claim->is_unsealed = false;
     }
 }
@@ -120,20 +127,34 @@ void pinned_seal(void) {
     unlock();
 }
 
-static void exempt(PinnedWard *ward) {
-    if (!ward || ward->is_exempt) return;
-    ward->is_exempt = true;
+static void lend(PinnedWard *ward) {
+    if (!ward || ward->loans++ > 0) return;
     EACH_CLAIM(claim) {
-        if (!range_holds(&ward->range, claim->use.extent.base, 1)) continue;
-        if (claim->was_sealed) open_pages(claim->pages);
-        *claim = (PinnedClaim){.use = claim->use};
+        if (claim->ward != ward || !claim->was_sealed) continue;
+        open_pages(claim->pages);
+        claim->was_sealed = false;
     }
+}
+
+static void lend_for_call(PinnedWard *ward) {
+    lend(ward);
+    if (lent_count < MOST_LOANS) lent[lent_count++] = ward->range.base;
+}
+
+static void return_buffers(void) {
+    if (lent_count == 0) return;
+    lock();
+    while (lent_count > 0) {
+        PinnedWard *ward = (PinnedWard *)range_map_find(&wards, lent[--lent_count]);
+        if (ward && ward->loans > 0) ward->loans--;
+    }
+    unlock();
 }
 
 void pinned_exempt(uint64_t address) {
     if (!is_near_wards((Extent){address, 1})) return;
     lock();
-    exempt((PinnedWard *)range_map_find(&wards, address));
+    lend((PinnedWard *)range_map_find(&wards, address));
     unlock();
 }
 
@@ -206,13 +227,12 @@ static bool renew_claim(const RangeUse *use) {
 void pinned_claim(const RangeUse *use) {
     if (!use->is_exact || !is_near_wards(use->extent)) return;
     lock();
-    const PinnedWard *ward = (PinnedWard *)range_map_find(&wards, use->extent.base);
+    PinnedWard *ward = (PinnedWard *)range_map_find(&wards, use->extent.base);
     if (ward) was_any_claimed = true;
     if (ward && !has_given_up && !renew_claim(use)) {
         if (claim_count == MOST_CLAIMS) drop_claims(is_oldest, NULL);
         Extent pages = extent_overlap(pages_around(use->extent), pages_inside(&ward->range));
-        if (ward->is_exempt) pages = (Extent){0};
-        claims[claim_count] = (PinnedClaim){*use, pages, .is_unsealed = true};
+        claims[claim_count] = (PinnedClaim){*use, ward, pages, .is_unsealed = true};
         claim_count++;
     }
     unlock();
@@ -222,7 +242,7 @@ void pinned_claim(const RangeUse *use) {
 
 void pinned_add(Extent range, bool can_protect) {
     PinnedWard *ward = HEAP_NEW(PinnedWard);
-    *ward = (PinnedWard){{.base = range.base, .size = range.size}, .is_exempt = !can_protect};
+    *ward = (PinnedWard){{.base = range.base, .size = range.size}, .loans = !can_protect};
     lock();
     bool is_new = !range_map_first_overlap(&wards, range.base, range.size);
     if (is_new) range_map_insert(&wards, &ward->range);
@@ -317,9 +337,10 @@ static bool on_fault(const Segv *fault) {
     Extent page = {system_page_of(fault->address), system_page_size()};
     if (!is_near_wards(page)) return false;
     lock();
-    const Range *ward = range_map_find(&wards, fault->address);
-    bool is_in_ward = ward && range_holds(ward, page.base, page.size);
-    bool follows_page = is_in_ward && ward->base < page.base;
+    const PinnedWard *ward = (PinnedWard *)range_map_find(&wards, fault->address);
+    bool is_in_ward =
+        ward && ward->was_protected && range_holds(&ward->range, page.base, page.size);
+    bool follows_page = is_in_ward && ward->range.base < page.base;
     unlock();
     if (!is_in_ward) return false;
 
@@ -333,7 +354,6 @@ static bool on_fault(const Segv *fault) {
     return is_open;
 }
 
-/* A system call may last while more work is issued. */
 static void *visit_buffer(const void *buffer, size_t size, BufferUse use) {
     Extent extent = {(uintptr_t)buffer, min_u64(size, UINT64_MAX - (uintptr_t)buffer)};
     bool may_matter = (use & BUFFER_FOR_SYSTEM) || claim_count > 0;
@@ -348,7 +368,7 @@ static void *visit_buffer(const void *buffer, size_t size, BufferUse use) {
         Extent pages = extent_overlap(pages_around((Extent){extent.base, end - extent.base}),
                                       pages_inside(ward));
         if (use & BUFFER_FOR_SYSTEM)
-            exempt((PinnedWard *)ward);
+            lend_for_call((PinnedWard *)ward);
         else if (!(protection_of(pages) & needed))
             open_pages(pages);
     }
@@ -373,7 +393,12 @@ static void forget_in_child(void) {
 }
 
 void pinned_start(void) {
-    static const Warden ours = {on_fault, visit_buffer, pinned_exempt, give_up, FREE_STEPS};
+    static const Warden ours = {.on_fault = on_fault,
+                                .visit_buffer = visit_buffer,
+                                .return_buffers = return_buffers,
+                                .visit_unknown_use = pinned_exempt,
+                                .give_up = give_up,
+                                .free_steps = FREE_STEPS};
     pthread_atfork(lock, unlock, forget_in_child);
     protection_start(&ours);
 }
