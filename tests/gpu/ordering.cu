@@ -4,6 +4,7 @@
 
 #include <cooperative_groups.h>
 #include <cub/device/device_scan.cuh>
+#include <cuda/atomic>
 #include <cuda/pipeline>
 #include <cuda/ptx>
 #include <cuda_pipeline.h>
@@ -70,6 +71,31 @@ SCENARIO(order_passes_through_other_blocks) {
     int *out = zeroed();
     relay<<<9, 1>>>(zeroed(), zeroed(), out, 8);
     EXPECT(value_at(out) == 7);
+}
+
+__global__ void take_turns(volatile int *turn, volatile int *next_turn, volatile int *sum) {
+    while (*turn != blockIdx.x) continue;
+    __threadfence();
+    *sum += 1;
+    __threadfence();
+    *next_turn = blockIdx.x + 1;
+}
+
+SCENARIO(flag_has_two_names) {
+    int *turn = zeroed(), *sum = zeroed();
+    take_turns<<<4, 1>>>(turn, turn, sum);
+    EXPECT(value_at(sum) == 4);
+}
+
+__global__ void pass_on(int *turn) {
+    cuda::atomic_ref<int, cuda::thread_scope_device> seen(*turn);
+    while (seen.load(cuda::memory_order_acquire) != blockIdx.x) continue;
+    __threadfence();
+    *(volatile int *)turn = blockIdx.x + 1;
+}
+
+SCENARIO(flag_is_volatile_only_where_it_is_set) {
+    pass_on<<<4, 1>>>(zeroed());
 }
 
 __global__ void share_in_warp(volatile int *flag, int *data, int *out) {

@@ -18,6 +18,7 @@ FOUND = [
     "relaxed_flag",
     "fence_taken_for_a_barrier",
     "asynchronous_copy_without_a_wait",
+    "volatile_data_behind_a_narrow_fence",
     "flag_seen_with_a_narrow_fence",
     "release_without_acquire",
     "read_only_load_of_what_was_written",

@@ -4,6 +4,8 @@
 #include "gpu/guard/races/stamped.h"
 #include "gpu/runtime/describe.h"
 
+#include <string.h>
+
 /* A stamp costs many times its access. So a kernel's first launch has this many threads watched,
  * for MOST_RACE_STEPS each, and each of its next few has half of both. */
 #define FIRST_THREADS_WATCHED (1 << 21)
@@ -75,6 +77,22 @@ static void describe_race(RaceFlaw flaw, const Racer *own, const Racer *rival, H
                         a->location->line == b->location->line;
 }
 
+/* A volatile access is stamped if no flag is read through its root, but roots may share an object.
+ */
+static bool may_be_flag(const GpuLaunch *launch, const RacePlan *plan, uint64_t address) {
+    ObjectFacts object = describe_global(address);
+    for (size_t i = 0; i < plan->flag_reads.count; i++) {
+        const PtxProvenance *flag = address_operand(plan->flag_reads.items[i])->provenance;
+        if (!flag || !flag->variable) continue;
+        bool is_same =
+            flag->kind == PTX_PROVENANCE_PARAMETER
+                ? describe_global(describe_reached(launch, flag, address).root).base == object.base
+                : object.variable && strcmp(object.variable, flag->variable->name) == 0;
+        if (is_same) return true;
+    }
+    return false;
+}
+
 /* False if the module has been unloaded, or if it may be no race: stores of elements of different
  * sizes have different hashes, even where their bytes agree. */
 static bool describe(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard) {
@@ -105,7 +123,8 @@ static bool describe(const FaultRecord *record, const GpuLaunch *launch, Hazard 
                        .has_mbarriers = plan->has_mbarriers};
     if (incident->race.flaw != FLAW_IN_FLIGHT) {
         describe_race(incident->race.flaw, &own, &rival, hazard);
-        return true;
+        return !hazard->is_volatile || incident->race.is_shared ||
+               !may_be_flag(launch, plan, incident->address);
     }
     hazard->kind = plan->waits_for_copies ? HAZARD_DATA_RACE : HAZARD_UNAWAITED_COPY;
     hazard->access = plan->waits_for_copies ? own.side : rival.side;

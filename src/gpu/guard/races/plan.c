@@ -71,6 +71,30 @@ static void survey_function(RaceSurvey *survey, const PtxFunction *function, boo
 
 /* ---- Its instructions ---- */
 
+static bool is_strong_read(const PtxInstruction *instruction) {
+    return instruction->opcode == PTX_OP_ATOM ||
+           (instruction->opcode == PTX_OP_LD && is_strong(instruction));
+}
+
+static void find_flag_reads(Arena *arena, const PtxFunction *kernel, RacePlan *plan) {
+    Arena scratch = {0};
+    const bool *is_tested = find_tested_registers(&scratch, kernel);
+    for (size_t i = 0; i < kernel->instructions.count; i++) {
+        const PtxInstruction *instruction = &kernel->instructions.items[i];
+        if (is_strong_read(instruction) && has_tested_result(instruction, is_tested))
+            ARENA_PUSH(arena, &plan->flag_reads, instruction);
+    }
+    arena_release(&scratch);
+}
+
+static bool is_data(const RacePlan *plan, const PtxInstruction *instruction) {
+    if (!can_be_stamped(instruction)) return false;
+    if (instruction->order != PTX_ORDER_VOLATILE) return !is_strong(instruction);
+    for (size_t i = 0; i < plan->flag_reads.count; i++)
+        if (may_have_one_root(instruction, plan->flag_reads.items[i])) return false;
+    return true;
+}
+
 static bool is_looked_at(const KirInstruction *instruction) {
     for (size_t i = 0; i < instruction->results.count; i++)
         if (instruction->results.items[i]->uses.count > 0) return true;
@@ -83,8 +107,8 @@ static uint8_t role_in_ordering(const KirFunction *kernel, const KirInstruction 
     if (kir_is_fence(ptx)) return RACE_ACQUIRES | RACE_RELEASES;
     if (kir_waits_for_mbarrier(ptx)) return RACE_AWAITS;
     uint8_t role = kir_releases(ptx) ? RACE_RELEASES : 0;
-    bool reads = ptx->opcode == PTX_OP_ATOM || (ptx->opcode == PTX_OP_LD && is_strong(ptx));
-    if (!reads || !(is_looked_at(instruction) || kir_has_acquire_order(ptx))) return role;
+    if (!is_strong_read(ptx) || !(is_looked_at(instruction) || kir_has_acquire_order(ptx)))
+        return role;
     if (kir_takes_lock(kernel->cfg, ptx)) role |= RACE_TAKES_LOCK;
     return role | RACE_POLLS | (kir_read_acquires(kernel->cfg, ptx) ? RACE_ACQUIRES : 0);
 }
@@ -101,14 +125,13 @@ static void give_roles(RaceSurvey *survey, const KirFunction *kernel) {
     RacePlan *plan = &survey->plan;
     Arena scratch = {0};
     const bool *is_calm = find_calm_loads(&scratch, kernel->ptx, plan->phases);
-    bool stamps_volatiles = survey->has_volatiles && volatiles_are_data(kernel->ptx);
     for (size_t i = 0; i < kernel->ptx->instructions.count; i++) {
         const PtxInstruction *instruction = kernel->instructions[i].ptx;
-        bool is_data =
-            can_be_stamped(instruction) &&
-            (instruction->order == PTX_ORDER_VOLATILE ? stamps_volatiles : !is_strong(instruction));
-        uint8_t role = is_data ? 0 : role_in_ordering(kernel, &kernel->instructions[i]);
-        if (is_data && !is_calm[i] && !instruction->used_bytes) role = RACE_STAMPED;
+        uint8_t role = 0;
+        if (!is_data(plan, instruction))
+            role = role_in_ordering(kernel, &kernel->instructions[i]);
+        else if (!is_calm[i] && !instruction->used_bytes)
+            role = RACE_STAMPED;
         if (plan->copy_piece && may_meet_copy(instruction)) role |= RACE_MAY_MEET_COPY;
         plan->roles[i] = role;
         survey->polls |= role & RACE_POLLS && instruction->opcode == PTX_OP_LD &&
@@ -134,6 +157,7 @@ const RacePlan *race_plan(Arena *arena, const KirFunction *kernel, const PtxReac
     if (survey.copies_are_unclear) plan->copy_piece = 0;
     plan->phases = kir_find_phases(arena, kernel);
     plan->roles = ARENA_ARRAY(arena, uint8_t, count);
+    if (survey.has_volatiles) find_flag_reads(arena, kernel->ptx, plan);
     give_roles(&survey, kernel);
 
     /* Atomics alone order nothing. */

@@ -19,6 +19,11 @@ typedef enum RaceRole {
 typedef struct RacePlan {
     uint8_t *roles; /* a set of RaceRole for each instruction */
     const uint32_t *phases;
+
+    /* In a kernel with `volatile`: the strong reads through which threads may wait for each other.
+     * Only volatile accesses to other objects are stamped. */
+    ARRAY(const PtxInstruction *) flag_reads;
+
     bool has_clocks; /* its threads may order each other through memory */
     bool has_collectives, has_fences, has_mbarriers, waits_for_copies;
     uint32_t copy_piece;   /* the size of its smallest cp.async; 0 if they are not followed */

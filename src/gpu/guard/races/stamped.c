@@ -1,5 +1,7 @@
 #include "gpu/guard/races/stamped.h"
 
+#include "ptx/provenance.h"
+
 bool can_be_stamped(const PtxInstruction *instruction) {
     PtxSpace space = instruction->space;
     return (instruction->opcode == PTX_OP_LD || instruction->opcode == PTX_OP_ST) &&
@@ -8,8 +10,7 @@ bool can_be_stamped(const PtxInstruction *instruction) {
 }
 
 bool have_one_address(const PtxInstruction *a, const PtxInstruction *b) {
-    const PtxOperand *left = &a->operands[a->opcode == PTX_OP_LD];
-    const PtxOperand *right = &b->operands[b->opcode == PTX_OP_LD];
+    const PtxOperand *left = address_operand(a), *right = address_operand(b);
     return left->reg == right->reg && left->variable == right->variable &&
            left->offset == right->offset;
 }
@@ -43,39 +44,58 @@ const bool *find_calm_loads(Arena *arena, const PtxFunction *kernel, const uint3
 /* ---- Volatile data ---- */
 
 /* A value that goes into the thread's or the block's memory could come back and be tested. */
-static bool takes_as_data(const PtxInstruction *instruction, const bool *is_seen) {
-    if (instruction->call || instruction->opcode == PTX_OP_OPAQUE ||
-        ptx_effects(instruction) & PTX_JUMPS)
-        return false;
-    for (uint32_t i = 0; i < instruction->operand_count; i++) {
-        const PtxOperand *operand = &instruction->operands[i];
-        if (operand->kind == PTX_OPERAND_ADDRESS && operand->reg != PTX_NO_REGISTER &&
-            is_seen[operand->reg])
-            return false;
-    }
-    return !(ptx_effects(instruction) & PTX_WRITES) || instruction->space == PTX_SPACE_GLOBAL ||
-           instruction->order == PTX_ORDER_VOLATILE;
+static bool tests_all_it_reads(const PtxInstruction *instruction, const bool *is_tested) {
+    uint32_t effects = ptx_effects(instruction);
+    if (instruction->call || instruction->opcode == PTX_OP_OPAQUE || effects & PTX_JUMPS)
+        return true;
+    if (effects & PTX_WRITES && instruction->space != PTX_SPACE_GLOBAL &&
+        instruction->order != PTX_ORDER_VOLATILE)
+        return true;
+    return has_tested_result(instruction, is_tested);
 }
 
-bool volatiles_are_data(const PtxFunction *kernel) {
-    bool *is_seen = HEAP_ARRAY(bool, kernel->registers.count + 1);
-    bool are_data = true;
-    for (bool has_spread = true; has_spread && are_data;) {
+bool has_tested_result(const PtxInstruction *instruction, const bool *is_tested) {
+    PtxRegisterList written;
+    ptx_registers_written(instruction, &written);
+    return ptx_registers_any_of(is_tested, &written);
+}
+
+const bool *find_tested_registers(Arena *arena, const PtxFunction *kernel) {
+    bool *is_tested = ARENA_ARRAY(arena, bool, kernel->registers.count + 1);
+    for (size_t i = 0; i < kernel->registers.count; i++)
+        is_tested[i] = kernel->registers.items[i].type == PTX_PRED;
+    for (bool has_spread = true; has_spread;) {
         has_spread = false;
-        for (size_t i = 0; i < kernel->instructions.count && are_data; i++) {
+        for (size_t i = kernel->instructions.count; i-- > 0;) {
             const PtxInstruction *instruction = &kernel->instructions.items[i];
-            PtxRegisterList read, written;
-            ptx_registers_read(instruction, &read);
-            if (ptx_registers_any_of(is_seen, &read))
-                are_data = takes_as_data(instruction, is_seen);
-            else if (instruction->order != PTX_ORDER_VOLATILE && instruction->opcode != PTX_OP_ATOM)
-                continue;
-            ptx_registers_written(instruction, &written);
-            has_spread |= ptx_registers_set_all(is_seen, &written);
-            for (uint32_t j = 0; j < written.count; j++)
-                are_data &= kernel->registers.items[written.items[j]].type != PTX_PRED;
+            if (tests_all_it_reads(instruction, is_tested)) {
+                PtxRegisterList read;
+                ptx_registers_read(instruction, &read);
+                has_spread |= ptx_registers_set_all(is_tested, &read);
+            }
+            for (uint32_t j = 0; j < instruction->operand_count; j++) {
+                const PtxOperand *operand = &instruction->operands[j];
+                if (operand->kind != PTX_OPERAND_ADDRESS || operand->reg == PTX_NO_REGISTER)
+                    continue;
+                has_spread |= !is_tested[operand->reg];
+                is_tested[operand->reg] = true;
+            }
         }
     }
-    free(is_seen);
-    return are_data;
+    return is_tested;
+}
+
+static bool has_fixed_root(const PtxProvenance *provenance) {
+    return provenance && (provenance->kind == PTX_PROVENANCE_VARIABLE ||
+                          provenance->kind == PTX_PROVENANCE_PARAMETER);
+}
+
+bool may_have_one_root(const PtxInstruction *a, const PtxInstruction *b) {
+    if (a->space != b->space && a->space != PTX_SPACE_GENERIC && b->space != PTX_SPACE_GENERIC)
+        return false;
+    const PtxProvenance *left = address_operand(a)->provenance;
+    const PtxProvenance *right = address_operand(b)->provenance;
+    if (!has_fixed_root(left) || !has_fixed_root(right)) return true;
+    if (left->variable == right->variable) return left->offset == right->offset;
+    return ptx_is_dynamic_shared(left->variable) && ptx_is_dynamic_shared(right->variable);
 }

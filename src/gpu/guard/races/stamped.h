@@ -10,9 +10,18 @@ bool can_be_stamped(const PtxInstruction *instruction);
  * in a phase without stores. `phases` are the kernel's, and the result lives in `arena`. */
 const bool *find_calm_loads(Arena *arena, const PtxFunction *kernel, const uint32_t *phases);
 
-/* Whether the values of the kernel's volatile loads and atomics are mere data. No thread then waits
- * for another through them, and `volatile` orders nothing. */
-bool volatiles_are_data(const PtxFunction *kernel);
+/* For each register: its value may decide a branch or an address. A volatile load into any other is
+ * mere data, and no thread waits for another through it. The result lives in `arena`. */
+const bool *find_tested_registers(Arena *arena, const PtxFunction *kernel);
+bool has_tested_result(const PtxInstruction *instruction, const bool *is_tested);
+
+/* Of a load, a store or an `atom`. */
+static inline const PtxOperand *address_operand(const PtxInstruction *access) {
+    return &access->operands[access->opcode != PTX_OP_ST];
+}
+
+/* Whether two of those may go through the same variable or pointer argument. */
+bool may_have_one_root(const PtxInstruction *a, const PtxInstruction *b);
 
 /* Whether two loads or stores name their addresses in the same words. */
 bool have_one_address(const PtxInstruction *a, const PtxInstruction *b);
