@@ -45,6 +45,21 @@ SCENARIO(store_under_a_lock_that_is_taken_without_a_fence) {
     sign<<<2, 1>>>(zeroed(), zeroed(), fixed);
 }
 
+__global__ void take_flag(int *flag, volatile int *data, int *out) {
+    if (blockIdx.x == 0) {
+        *data = 7;
+        __threadfence();
+        atomicExch(flag, 1);
+    } else {
+        while (!atomicExch(flag, 0)) continue;
+        *out = *data;
+    }
+}
+
+SCENARIO(wait_that_swaps_is_no_lock) {
+    take_flag<<<2, 1>>>(zeroed(), zeroed(), zeroed());
+}
+
 __global__ void withdraw(int *lock, int *balance, bool fixed) {
     while (atomicCAS(lock, 0, 1)) continue;
     __threadfence();

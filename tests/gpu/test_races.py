@@ -20,6 +20,7 @@ FOUND = [
     "asynchronous_copy_without_a_wait",
     "volatile_data_behind_a_narrow_fence",
     "flag_seen_with_a_narrow_fence",
+    "one_holder_of_a_lock_has_no_fence",
     "release_without_acquire",
     "read_only_load_of_what_was_written",
 ]

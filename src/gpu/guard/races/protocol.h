@@ -48,9 +48,9 @@
 typedef enum StampedFlag {
     STAMPED_SHIFT_MASK = 7,
     STAMPED_STORE = 1 << 3,
-    STAMPED_READ_ONLY = 1 << 4,    /* it leaves no stamp, and any store makes it stale */
-    STAMPED_MUST_ACQUIRE = 1 << 5, /* a plain load needs a fence after the flag that was seen */
-    STAMPED_BY_WARP = 1 << 6,      /* a collective may order it with other lanes */
+    STAMPED_READ_ONLY = 1 << 4,     /* it leaves no stamp, and any store makes it stale */
+    STAMPED_MAY_BE_CACHED = 1 << 5, /* so it needs a fence after the flag that was seen */
+    STAMPED_BY_WARP = 1 << 6,       /* a collective may order it with other lanes */
 } StampedFlag;
 
 #define STAMPED_POSITION_SHIFT 7
@@ -73,8 +73,19 @@ typedef struct RaceCell {
 /* A load has its value once its thread has passed a barrier, so a flag that is set then needs no
  * fence. To allow for that, a load is stamped half a tick before a store, and reading a flag puts
  * a horizon half a tick ahead. */
-#define CLOCK_HALF_TICK 1
-#define CLOCK_TICK 2
+#define CLOCK_HALF_TICK 4
+#define CLOCK_TICK 8
+
+/* Below that, in a time: the thread has taken a spin lock, and has had no fence of that clock's
+ * scope since. Either of two threads may get a lock first, so a fence that one lacks counts against
+ * both. */
+#define TIME_LOCKED 1
+#define TIME_UNFENCED 2
+
+typedef struct RaceTimes {
+    _Alignas(16) uint64_t in_block;
+    uint64_t in_grid;
+} RaceTimes;
 
 typedef struct ClockHorizon {
     uint64_t seen, acquired;
@@ -99,16 +110,16 @@ typedef struct RaceTable {
 /* In the local memory of a thread that is watched. */
 typedef struct RaceWatch {
     Incident incident;
+    RaceTimes locks; /* the flags that its times get */
     uint64_t table;
     uint64_t clock; /* its block's; 0 in a kernel without clocks */
     uint64_t self;  /* the thread, the block and the epoch of its stamps */
     CopyGroups groups;
     int32_t steps_left;
-    uint32_t lock; /* STAMPED_MUST_ACQUIRE from taking one until a fence for the grid */
 
     /* Of the access in hand. */
     RaceMark mark;
-    uint64_t times[2];
+    RaceTimes times;
     uint64_t cell, key;
     uint32_t access, scrap;
 } RaceWatch;

@@ -225,7 +225,7 @@ static void stamp(RaceWatcher *w, const PtxInstruction *instruction) {
     else if (ptx_has(instruction, PTX_FLAG_NC))
         flags |= STAMPED_READ_ONLY;
     else if (instruction->order != PTX_ORDER_VOLATILE)
-        flags |= STAMPED_MUST_ACQUIRE;
+        flags |= STAMPED_MAY_BE_CACHED;
     PtxOperand value = access.writes ? stored_value(b, instruction) : kir_number(0);
     CALL(w, "culprit_race_stamp", access_word(w, instruction, access.size, flags), value);
     end_hook(w, done);
@@ -296,8 +296,7 @@ static void order_after(RaceWatcher *w, const PtxInstruction *instruction, uint8
     } else {
         CALL(w, "culprit_race_poll");
         if (role & RACE_ACQUIRES) CALL(w, "culprit_race_acquire", word(w, true));
-        if (role & RACE_TAKES_LOCK)
-            KIR_EMIT(&w->builder, "st.local.b32", WATCH(w, lock), kir_number(STAMPED_MUST_ACQUIRE));
+        if (role & RACE_TAKES_LOCK) CALL(w, "culprit_race_take_lock");
     }
     end_hook(w, done);
 }
