@@ -2,6 +2,7 @@
 #include "Kokkos_Reduce.cuh"
 #include "scenario.cuh"
 
+#include <array>
 #include <culprit/culprit.h>
 #include <nvtx3/nvToolsExtMem.h>
 
@@ -98,6 +99,40 @@ SCENARIO(replay_was_given_another_piece) {
     EXPECT_OK(cudaGraphExecKernelNodeSetParams(executable, node, &changed));
     culprit_pool_free(piece);
     EXPECT_OK(cudaGraphLaunch(executable, 0));
+}
+
+template <typename Value, typename Pointers>
+__global__ void store_first(Value value, Pointers pointers) {
+    *((int **)&pointers)[0] = value;
+}
+
+template <typename Pointers> static cudaGraphExec_t graph_that_is_given(Pointers pointers) {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    EXPECT_OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    store_first<<<1, 1, 0, cudaStreamPerThread>>>(2, pointers);
+    EXPECT_OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    EXPECT_OK(cudaGraphInstantiate(&executable, graph));
+    return executable;
+}
+
+SCENARIO(replay_uses_a_freed_piece_from_an_array) {
+    // says: replays work on, hold on to each
+    char *piece = zeroed<char>(1024) + 256;
+    culprit_pool_alloc(piece, 256);
+    cudaGraphExec_t executable = graph_that_is_given(std::array<char *, 2>{piece, piece});
+    culprit_pool_free(piece);       // cite
+    cudaGraphLaunch(executable, 0); // expect: use-after-free
+}
+
+SCENARIO(replay_has_a_freed_piece_left_over_in_a_struct) {
+    char *used = zeroed<char>(1024), *spare = used + 256;
+    culprit_pool_alloc(spare, 256);
+    cudaGraphExec_t executables[] = {
+        graph_that_is_given(std::pair<char *, char *>{used, spare}),
+        graph_that_is_given(std::array<char *, 3>{used, spare, (char *)1})};
+    culprit_pool_free(spare);
+    for (cudaGraphExec_t executable : executables) EXPECT_OK(cudaGraphLaunch(executable, 0));
 }
 
 struct NvtxPool {

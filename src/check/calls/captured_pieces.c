@@ -62,14 +62,13 @@ static void keep(cudaGraph_t graph, unsigned long long capture, const Allocation
 
 /* ---- Following graphs and pools ---- */
 
-/* A word in a struct may be left over from something else. */
 void captured_pieces_add(cudaStream_t stream, const PointerUse *operands, size_t count) {
     enum cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     unsigned long long capture;
     cudaGraph_t graph;
     for (const PointerUse *operand = operands; operand < operands + count; operand++) {
         Allocation piece;
-        if (operand->is_in_struct || !ledger_find_piece(operand->pointer, &piece) ||
+        if (operand->may_be_stray || !ledger_find_piece(operand->pointer, &piece) ||
             life_is_over(&piece.life))
             continue;
         if (status == cudaStreamCaptureStatusNone)

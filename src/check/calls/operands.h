@@ -6,7 +6,7 @@
 typedef struct PointerUse {
     uint64_t pointer;
     bool may_write;
-    bool is_in_struct;
+    bool may_be_stray; /* a word in a struct, which may be left over from something else */
 } PointerUse;
 
 typedef ARRAY(PointerUse) PointerUses;

@@ -109,3 +109,11 @@ bool is_integer_type(const char *type) {
 bool is_lambda_type(const char *type) {
     return strstr(type, "{lambda") || strstr(type, "dl_wrapper_t<");
 }
+
+bool is_pointer_array_type(const char *type) {
+    const char *open = type ? strchr(type, '<') : NULL;
+    size_t length = strlen("::array");
+    if (!open || open < type + length || strncasecmp(open - length, "::array", length) != 0)
+        return false;
+    return open[parameter_length(open + 1)] == '*' && ends_with(type, ">");
+}

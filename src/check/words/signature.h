@@ -16,3 +16,6 @@ const char *pointee_type(Arena *arena, const char *type);
 size_t builtin_type_size(const char *type);
 bool is_integer_type(const char *type);
 bool is_lambda_type(const char *type);
+
+/* Such as `std::array<char*, 2ul>`. */
+bool is_pointer_array_type(const char *type);
