@@ -144,6 +144,7 @@ def assemble_guards(done, folder):
     assert units, done.stderr
     ptxas = Path(shutil.which(NVCC)).resolve().with_name("ptxas")
     for unit in units:
+        assert not re.search(r"@!?%\w+ testp", unit), "ptxas drops the predicate of a testp.f64"
         (folder / "unit.ptx").write_text(unit)
         succeed(ptxas, "-arch=sm_90a", "unit.ptx", cwd=folder)
 
