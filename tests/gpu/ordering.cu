@@ -13,7 +13,7 @@ namespace cg = cooperative_groups;
 namespace ptx = cuda::ptx;
 
 // Each launch of a kernel leaves the next with less to watch, up to this many.
-constexpr int kWearingLaunches = 6;
+constexpr int kWearingLaunches = 4;
 
 // ---- Fences ----
 
@@ -165,7 +165,7 @@ __global__ void tire_one_thread(volatile int *flag, int *data, int *scratch, int
 
 SCENARIO(fences_of_threads_that_are_no_longer_watched) {
     for (int i = 0; i < kWearingLaunches + 2; i++)
-        tire_one_thread<<<2, 64>>>(zeroed(), zeroed(), zeroed(4), i < kWearingLaunches ? 0 : 2000,
+        tire_one_thread<<<2, 64>>>(zeroed(), zeroed(), zeroed(4), i < kWearingLaunches ? 0 : 4000,
                                    i % 2 * 64);
 }
 
@@ -287,7 +287,7 @@ __global__ void fetch_for_all(const int *in, int *out, int rounds) {
 SCENARIO(waits_of_a_thread_that_is_no_longer_watched) {
     int *in = zeroed(), *out = zeroed(32);
     for (int i = 0; i < kWearingLaunches; i++) fetch_for_all<<<1, 32>>>(in, out, 1);
-    fetch_for_all<<<1, 32>>>(in, out, 100);
+    fetch_for_all<<<1, 32>>>(in, out, 200);
 }
 
 __global__ void stage_tiles(const int *in, int *out, int rounds) {
@@ -336,6 +336,6 @@ __global__ void count_in_one_block(int *counts, int block) {
 SCENARIO(each_block_is_watched_in_some_launch) {
     int *counts = zeroed(kThreads);
     for (int i = 0; i < kWearingLaunches; i++) count_in_one_block<<<1, 1>>>(counts, 0);
-    for (int i = 0; i < 16; i++)
+    for (int i = 0; i < 4; i++)
         count_in_one_block<<<kBlocks, kThreads>>>(counts, fixed ? kBlocks : 1237);
 }

@@ -8,9 +8,9 @@
 
 /* A stamp costs many times its access. So a kernel's first launch has this many threads watched,
  * for MOST_RACE_STEPS each, and each of its next few has half of both. */
-#define FIRST_THREADS_WATCHED (1 << 21)
-#define MOST_HALVINGS 5
-#define LONGEST_PERIOD 256
+#define FIRST_THREADS_WATCHED (1 << 22)
+#define MOST_HALVINGS 4
+#define LONGEST_PERIOD 64
 
 #define OBJECTS_REMEMBERED 8
 
