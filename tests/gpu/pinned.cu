@@ -225,6 +225,17 @@ SCENARIO(fault_of_the_programs_own_reaches_its_handler) {
     EXPECT(was_handled);
 }
 
+// A system call that takes a path would fail on a protected page.
+SCENARIO(pages_are_opened_once_work_is_no_longer_followed) {
+    int *host = pinned(2), *data = zeroed(1);
+    char *path = strcpy((char *)(host + 1), "/");
+    EXPECT_OK(cudaMemcpyAsync(host, data, 4, cudaMemcpyDefault));
+    cudaIpcMemHandle_t handle;
+    EXPECT_OK(cudaIpcGetMemHandle(&handle, data));
+    EXPECT_OK(cudaDeviceSynchronize());
+    EXPECT(access(path, F_OK) == 0);
+}
+
 SCENARIO(thread_that_blocks_every_signal) {
     sigset_t all;
     sigfillset(&all);

@@ -51,9 +51,12 @@ void hazards_remove_object(const GpuObject *object) {
 
 bool follow_begin(void) {
     if (current_call.per_thread) has_streams = true;
-    if (!hazards_are_followed()) return false;
-    engine_lock();
-    return true;
+    if (hazards_are_followed()) {
+        engine_lock();
+        return true;
+    }
+    pinned_forget(ALL_MEMORY); /* no wait would end these claims any more */
+    return false;
 }
 
 void follow_end(Hazards *found) {
