@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define LARGEST_SHIFT 62
+#define MOST_SIGNS_JOINED 3 /* in depth */
 
 typedef struct Evaluation {
     Prover *prover;
@@ -126,7 +127,8 @@ static Linear apply_mask(const Evaluation *step, Linear bits, int64_t mask) {
     if (mask == 0) return linear_constant(0);
     uint64_t lowest = (uint64_t)mask & -(uint64_t)mask, above = (uint64_t)mask + lowest;
     if ((above & (above - 1)) != 0 || above > INT64_MAX) {
-        return up_to(step->prover, facts, linear_constant(mask));
+        int64_t unit = mask > 0 ? (int64_t)lowest : 1;
+        return linear_times(up_to(step->prover, facts, linear_constant(mask / unit)), unit);
     }
     Linear upper = above == 0 ? bits : modulo(step->prover, facts, bits, (int64_t)above);
     return linear_subtract(upper, modulo(step->prover, facts, bits, (int64_t)lowest));
@@ -149,7 +151,8 @@ static int64_t power_above(const Evaluation *step, Linear form) {
     return range.high <= 0 ? 1 : (int64_t)1 << (64 - __builtin_clzll(range.high));
 }
 
-/* With no bit in common these are a sum, and they never set a bit above both operands. */
+/* With no bit in common these are a sum. They leave the bits above the smaller operand as they are,
+ * and set none below the lowest that either may have. */
 static Linear rule_or_xor(const Evaluation *step) {
     Linear a = operand(step, 1), b = operand(step, 2);
     if (linear_is_constant(a) && linear_is_constant(b)) {
@@ -159,9 +162,13 @@ static Linear rule_or_xor(const Evaluation *step) {
     int64_t above_a = power_above(step, a), above_b = power_above(step, b);
     if ((above_b && linear_is_multiple(a, above_b)) || (above_a && linear_is_multiple(b, above_a)))
         return linear_add(a, b);
-    if (!above_a || !above_b) return LINEAR_LOST;
-    return solver_unknown(&step->prover->solver,
-                          (Interval){0, (int64_t)max_u64(above_a, above_b) - 1});
+    bool a_is_small = above_a && (!above_b || above_a < above_b);
+    int64_t above = a_is_small ? above_a : above_b, unit = above;
+    if (!above) return LINEAR_LOST;
+    while (unit > 1 && !(linear_is_multiple(a, unit) && linear_is_multiple(b, unit))) unit /= 2;
+    Linear upper = quotient(step->prover, &step->path->facts, a_is_small ? b : a, above);
+    Linear lower = solver_unknown(&step->prover->solver, (Interval){0, above / unit - 1});
+    return linear_combine(&upper, above, &lower, unit);
 }
 
 static Linear choose(const Evaluation *step, const Condition *condition, Linear if_true,
@@ -169,7 +176,14 @@ static Linear choose(const Evaluation *step, const Condition *condition, Linear 
     const Fact *holds = step->path->facts, *fails = step->path->facts;
     if (!assume(step->prover, &holds, condition, true)) return if_false;
     if (!assume(step->prover, &fails, condition, false)) return if_true;
-    return either(step->prover, holds, if_true, fails, if_false);
+    Solver *solver = &step->prover->solver;
+    size_t known = solver->unknowns.count;
+    Linear chosen = either(step->prover, holds, if_true, fails, if_false);
+    if (!chosen.lost && solver->unknowns.count > known)
+        step->path->facts =
+            solver_fork(solver, step->path->facts, chosen, (const Fact *[]){holds, fails},
+                        (Linear[]){if_true, if_false});
+    return chosen;
 }
 
 static Linear rule_selp(const Evaluation *step) {
@@ -224,13 +238,42 @@ static const Condition *predicate_operand(const Evaluation *step, uint32_t index
     return operand_condition(step->prover, step->kir, &step->instruction->operands[index]);
 }
 
+/* Compilers test `x < 0 || y < 0` as `(x | y) < 0`. `test` compares with 0, or with -1. */
+static const Condition *is_negative(const Evaluation *test, const KirInstruction *user,
+                                    uint32_t index, uint32_t depth) {
+    Prover *prover = test->prover;
+    const KirValue *value = kir_source(user, index);
+    const KirInstruction *definer = value ? value->definer : NULL;
+    if (depth < MOST_SIGNS_JOINED && definer && definer->ptx->opcode == PTX_OP_OR &&
+        definer->ptx->predicate == PTX_NO_REGISTER) {
+        const Condition *first = is_negative(test, definer, 1, depth + 1);
+        return condition_join(prover, PTX_OPERATION_OR, first,
+                              is_negative(test, definer, 2, depth + 1));
+    }
+    Linear number = operand_number(prover, test->path, user, &user->ptx->operands[index]);
+    return condition_compare(prover, PTX_COMPARE_LT, test->type, number, linear_constant(0));
+}
+
+static const Condition *compare(const Evaluation *step) {
+    PtxCompare how = step->instruction->compare;
+    Linear right = operand(step, 2);
+    bool is_strict = how == PTX_COMPARE_LT || how == PTX_COMPARE_GE;
+    bool tests_sign = ptx_is_signed(step->type) && linear_is_constant(right) &&
+                      how != PTX_COMPARE_EQ && how != PTX_COMPARE_NE &&
+                      right.constant == (is_strict ? 0 : -1);
+    if (!tests_sign)
+        return condition_compare(step->prover, how, step->type, operand(step, 1), right);
+    const Condition *negative = is_negative(step, step->kir, 1, 0);
+    bool asks_for_it = how == PTX_COMPARE_LT || how == PTX_COMPARE_LE;
+    return asks_for_it ? negative : condition_not(step->prover, negative);
+}
+
 static const Condition *compute_condition(const Evaluation *step) {
     Prover *prover = step->prover;
     const PtxInstruction *instruction = step->instruction;
     PtxOpcode opcode = instruction->opcode;
     if (opcode == PTX_OP_SETP) {
-        const Condition *test = condition_compare(prover, instruction->compare, step->type,
-                                                  operand(step, 1), operand(step, 2));
+        const Condition *test = compare(step);
         if (instruction->operand_count < 4) return test;
         return condition_join(prover, instruction->operation, test, predicate_operand(step, 3));
     }

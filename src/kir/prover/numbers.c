@@ -106,6 +106,9 @@ Linear minimum(Prover *prover, const Fact **facts, Linear a, Linear b) {
                                           left.high < right.high ? left.high : right.high});
     *facts = solver_assume(solver, *facts, linear_subtract(a, least));
     *facts = solver_assume(solver, *facts, linear_subtract(b, least));
+    if (least.count > 0)
+        *facts =
+            solver_fork(solver, *facts, least, (const Fact *[]){*facts, *facts}, (Linear[]){a, b});
     return least;
 }
 

@@ -35,9 +35,10 @@ static uint8_t judge(Prover *prover, uint32_t number) {
     const PtxAccess *access = &site->access;
     uint64_t size;
     Linear offset = offset_in_object(prover, number, &size);
-    Interval inside = {-(int64_t)access->used_offset,
-                       (int64_t)size - access->used_offset - access->used_size};
-    bool stays_inside = solver_proves_within(&prover->solver, arrival->facts, offset, inside);
+    Linear before = linear_plus(offset, access->used_offset);
+    Linear after = linear_subtract(linear_constant((int64_t)size - access->used_size), before);
+    bool stays_inside = solver_proves_by_cases(&prover->solver, arrival->facts, before) &&
+                        solver_proves_by_cases(&prover->solver, arrival->facts, after);
     return (stays_inside ? 0 : NEED_BOUNDS) |
            (linear_is_multiple(*arrival->address, access->size) ? 0 : NEED_ALIGNMENT);
 }

@@ -11,6 +11,7 @@
 #define MAX_FACTS_SEARCHED 128
 #define MAX_UNKNOWNS_USED 24
 #define MAX_FACTS_CARRIED 6 /* from one path over a join */
+#define MAX_FORKS_TAKEN 3
 #define NO_UNKNOWN UINT32_MAX
 
 typedef struct Rows {
@@ -59,10 +60,28 @@ static Linear tighten(Linear form) {
     return step > 1 ? linear_divide(form, step) : form;
 }
 
+static Fact *add_fact(Solver *solver, const Fact *facts, Linear form) {
+    Fact *fact = ARENA_NEW(solver->arena, Fact);
+    *fact = (Fact){.form = form, .earlier = facts, .depth = facts ? facts->depth + 1 : 1};
+    return fact;
+}
+
 const Fact *solver_assume(Solver *solver, const Fact *facts, Linear form) {
     if (form.lost || is_evident(solver, &form)) return facts;
-    Fact *fact = ARENA_NEW(solver->arena, Fact);
-    *fact = (Fact){tighten(form), facts, facts ? facts->depth + 1 : 1};
+    return add_fact(solver, facts, tighten(form));
+}
+
+const Fact *solver_fork(Solver *solver, const Fact *facts, Linear result, const Fact *cases[2],
+                        const Linear values[2]) {
+    Fork *fork = ARENA_NEW(solver->arena, Fork);
+    fork->unknown = result.terms[result.count - 1].unknown;
+    for (int i = 0; i < 2; i++) {
+        Linear excess = linear_subtract(result, values[i]);
+        fork->cases[i] = solver_assume(solver, cases[i], excess);
+        fork->cases[i] = solver_assume(solver, fork->cases[i], linear_times(excess, -1));
+    }
+    Fact *fact = add_fact(solver, facts, linear_constant(0));
+    fact->fork = fork;
     return fact;
 }
 
@@ -198,6 +217,36 @@ bool solver_proves_within(Solver *solver, const Fact *facts, Linear form, Interv
            solver_proves(solver, facts, linear_subtract(linear_constant(interval.high), form));
 }
 
+/* The latest fork from `first` on about an unknown of the form, or else of a fact about those. */
+static const Fact *find_fork(Solver *solver, const Fact *facts, const Fact *first, Linear form) {
+    const Fact *connected = NULL;
+    gather(solver, facts, form);
+    for (uint32_t i = 0; first && i < MAX_FACTS_SEARCHED; i++, first = first->earlier) {
+        if (!first->fork) continue;
+        if (linear_factor(&form, first->fork->unknown)) return first;
+        if (!connected && is_used(solver->scratch, first->fork->unknown)) connected = first;
+    }
+    return connected;
+}
+
+static bool proves_in_cases(Solver *solver, const Fact *facts, const Fact *first, Linear form,
+                            uint32_t forks_left) {
+    if (solver_proves(solver, facts, form)) return true;
+    if (form.lost || forks_left == 0 || solver->effort <= 0) return false;
+    const Fact *at = find_fork(solver, facts, first, form);
+    for (int i = 0; at && i < 2; i++) {
+        const Fact *supposed = facts;
+        for (const Fact *fact = at->fork->cases[i]; fact != at->earlier; fact = fact->earlier)
+            supposed = solver_assume(solver, supposed, fact->form);
+        if (!proves_in_cases(solver, supposed, at->earlier, form, forks_left - 1)) return false;
+    }
+    return at != NULL;
+}
+
+bool solver_proves_by_cases(Solver *solver, const Fact *facts, Linear form) {
+    return proves_in_cases(solver, facts, facts, form, MAX_FORKS_TAKEN);
+}
+
 /* What is left of `top <= form` when all else is eliminated bounds the form from above. */
 static int64_t find_top(Solver *solver, const Fact *facts, Linear form) {
     int64_t best = rough_top(solver, &form, 1);
@@ -234,7 +283,8 @@ static const Fact *common_beginning(const Fact *a, const Fact *b) {
 static const Fact *carry(Solver *solver, const Fact *both, const Fact *from, const Fact *other) {
     const Fact *common = common_beginning(from, other);
     if (other == common) return both; /* it knows nothing that `both` does not */
-    for (uint32_t i = 0; from != common && i < MAX_FACTS_CARRIED; i++, from = from->earlier) {
+    for (uint32_t i = 0; from != common && i < MAX_FACTS_CARRIED; from = from->earlier) {
+        i += !from->fork;
         if (solver_proves(solver, other, from->form))
             both = solver_assume(solver, both, from->form);
     }

@@ -21,7 +21,14 @@ typedef struct Fact {
     Linear form;
     const struct Fact *earlier;
     uint32_t depth;
+    const struct Fork *fork; /* in the place of a form */
 } Fact;
+
+/* An unknown that is one of two things. Each case continues the facts before the fork. */
+typedef struct Fork {
+    Unknown unknown;
+    const Fact *cases[2];
+} Fork;
 
 typedef struct Solver {
     Arena *arena;
@@ -36,9 +43,16 @@ Linear solver_unknown(Solver *solver, Interval interval);
 /* Adds `form >= 0`. */
 const Fact *solver_assume(Solver *solver, const Fact *facts, Linear form);
 
+/* Adds that `result`, whose last unknown is new, is `values[i]` in whichever case holds. */
+const Fact *solver_fork(Solver *solver, const Fact *facts, Linear result, const Fact *cases[2],
+                        const Linear values[2]);
+
 /* Whether `form >= 0` follows. */
 bool solver_proves(Solver *solver, const Fact *facts, Linear form);
 bool solver_proves_within(Solver *solver, const Fact *facts, Linear form, Interval interval);
+
+/* As solver_proves, at more cost: it also goes through the cases of a few forks. */
+bool solver_proves_by_cases(Solver *solver, const Fact *facts, Linear form);
 
 /* From the unknowns' intervals alone, which is quick and holds on every path. */
 Interval solver_rough_range(const Solver *solver, const Linear *form);

@@ -26,6 +26,29 @@ static void test_division_and_masks(void **state) {
     assert_needs_exactly("rem.s32 %j, %i, %n;" STORE("%j"), 7, 7);
 }
 
+static void test_partners_by_exclusive_or(void **state) {
+    (void)state;
+    assert_needs_exactly(LEAVE_UNLESS_BELOW("%i", "%n") "xor.b32 %j, %i, 2;" STORE("%j"), 100, 100);
+    assert_needs_exactly("shl.b32 %j, %t, 2; xor.b32 %j, %j, 16; mad.wide.u32 %at, %j, 1, %p;"
+                         "st.global.u32 [%at], 0;",
+                         0, THREADS);
+}
+
+static void test_a_neighbour_that_is_chosen_at_the_edge(void **state) {
+    (void)state;
+    assert_needs_exactly("setp.gt.s32 %q, %i, 0; selp.b32 %j, -1, 0, %q; add.s32 %j, %j, %i;" //
+                         STORE("%j"),
+                         0, BLOCKS * THREADS - 1);
+    assert_needs_exactly("max.s32 %j, %i, %n; sub.s32 %j, %j, %i;" STORE("%j"), 9, 10);
+}
+
+static void test_two_signs_in_one_test(void **state) {
+    (void)state;
+    assert_needs_exactly("sub.s32 %i, %t, 3; sub.s32 %j, %j, 1; or.b32 %k, %i, %j;"
+                         "setp.lt.s32 %q, %k, 0; @%q ret; add.s32 %i, %i, %j;" STORE("%i"),
+                         0, THREADS - 3 + BLOCKS - 2);
+}
+
 static void test_loops(void **state) {
     (void)state;
     assert_needs_exactly(LEAVE_UNLESS_BELOW("%i", "%n") "again:" STORE("%i") //
@@ -131,6 +154,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_grid_and_a_test),
         cmocka_unit_test(test_division_and_masks),
+        cmocka_unit_test(test_partners_by_exclusive_or),
+        cmocka_unit_test(test_a_neighbour_that_is_chosen_at_the_edge),
+        cmocka_unit_test(test_two_signs_in_one_test),
         cmocka_unit_test(test_loops),
         cmocka_unit_test(test_threads_with_parts_of_their_own),
         cmocka_unit_test(test_writes_that_may_leave_gaps),
