@@ -244,6 +244,21 @@ typedef struct Incident {
     uint32_t used_size;
 } Incident;
 
+#define BATCH_SIZE 16
+#define BATCH_SITE_BITS 8
+
+/* Accesses of one shape. The incident describes the first, and each member tells how far its
+ * address is from that one's, and in its lowest bits how far its site. */
+typedef struct Batch {
+    Incident incident;
+    uint64_t address; /* these three keep what judging a member changes */
+    Window window;
+    uint32_t site;
+    uint32_t count, next;
+    uint32_t refused; /* a bit for each member */
+    int32_t members[BATCH_SIZE];
+} Batch;
+
 #define RECORD_TEXT_SIZE 256
 
 /* One thread's failure. A thread posts one only if it is the lowest of its tally so far. */

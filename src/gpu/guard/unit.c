@@ -118,8 +118,8 @@ static char *print(const GuardedUnit *unit, const KernelVersion *versions, size_
     /* A function whose address is taken gets the standard calling convention, and saves registers.
      */
     if (is_lenient)
-        text_add(&support,
-                 ".visible .global .u64 culprit_calls[2] = {culprit_check, culprit_report};\n");
+        text_add(&support, ".visible .global .u64 culprit_calls[3] = "
+                           "{culprit_check, culprit_check_batch, culprit_report};\n");
     ptx_print_module(&text, &part, text_string(&support));
     text_free(&support);
     arena_release(&arena);

@@ -104,7 +104,8 @@ cudaError_t module_enumerate(Module *module) {
 static uint32_t limit_registers(const struct cudaFuncAttributes *attributes, bool blocks_may_wait) {
     uint32_t own = align_up(attributes->numRegs, REGISTER_STEP);
     uint32_t wanted = max_u64(own, REGISTERS_AT_FULL_OCCUPANCY);
-    if (!blocks_may_wait) wanted += REGISTERS_FOR_GUARDS;
+    if (!blocks_may_wait)
+        wanted += getenv("X_REGS") ? atoi(getenv("X_REGS")) : REGISTERS_FOR_GUARDS;
     uint32_t threads = align_up(attributes->maxThreadsPerBlock, THREAD_STEP);
     uint32_t legal = max_u64(own, align_down(REGISTERS_PER_BLOCK / threads, REGISTER_STEP));
     return min_u64(min_u64(wanted, legal), MOST_REGISTERS);

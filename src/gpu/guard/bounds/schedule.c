@@ -120,6 +120,10 @@ Stages schedule(Guarder *g, uint32_t first, uint32_t *end) {
         Stage *stage = &stages.items[items[i].stage];
         Positions *positions = items[i].is_before ? &stage->before : &stage->after;
         ARENA_PUSH(&g->scratch, positions, first + i);
+        stage->stores |= items[i].stores;
+        SiteList sites = guarded_at(g, first + i);
+        for (size_t j = 0; j < sites.count; j++)
+            ARENA_PUSH(&g->scratch, &stage->sites, sites.items[j]);
     }
     return stages;
 }

@@ -1,5 +1,5 @@
-/* The two tests of a guard. The quick one is a few comparisons for a whole stage, and may fail
- * although all is well. The exact one, on the cold path, asks support.ptx about one access. */
+/* A guard's quick test: a few comparisons for a whole stage, which may fail although all is well.
+ */
 #include "gpu/guard/bounds/guarder.h"
 
 #define LANES_PER_MATRIX 8
@@ -9,12 +9,13 @@
 typedef struct GuardedSpan {
     const KirSite *site;
     int64_t first, end;
-    PtxOperand fails; /* so far */
+    PtxOperand fails;       /* so far */
+    const KirSite *aligned; /* the last whose alignment was tested */
 } GuardedSpan;
 
 /* ---- Addresses. Each is the site's, with `offset` for its own ---- */
 
-static unsigned address_bits(const KirSite *site) {
+unsigned address_bits(const KirSite *site) {
     const PtxOperand *address = site->access.address;
     return address->reg == PTX_NO_REGISTER ? 64 : ptx_types[address->type].bits;
 }
@@ -70,7 +71,7 @@ PtxOperand tested_address(Guarder *g, const KirSite *site, int64_t offset) {
     return own;
 }
 
-static PtxOperand offset_in_variable(KirBuilder *b, const KirSite *site, int64_t offset) {
+PtxOperand offset_in_variable(KirBuilder *b, const KirSite *site, int64_t offset) {
     PtxVariable *variable = site->provenance.variable;
     unsigned bits = address_bits(site);
     PtxOperand address = own_address(b, site, offset);
@@ -87,7 +88,7 @@ static PtxOperand offset_in_variable(KirBuilder *b, const KirSite *site, int64_t
     return KIR_VALUE(b, KIR_SPELL(b, "shr.s%u", bits), inside, rank_bits);
 }
 
-/* ---- The quick test ---- */
+/* ---- The test ---- */
 
 static void fail_if(KirBuilder *b, GuardedSpan *span, const char *test, PtxOperand x,
                     PtxOperand y) {
@@ -121,10 +122,23 @@ static void test_window(Guarder *g, GuardedSpan *span) {
 
 static void test_alignment(KirBuilder *b, GuardedSpan *span, const KirSite *site) {
     int64_t mask = site->access.size - 1;
+    if (span->aligned && span->aligned->access.size >= site->access.size &&
+        ((site->access.address->offset - span->aligned->access.address->offset) & mask) == 0)
+        return;
+    span->aligned = site;
     PtxOperand address = own_address(b, site, site->access.address->offset & mask);
     if (address_bits(site) == 64) address = KIR_VALUE(b, "cvt.u32.u64", address);
     fail_if(b, span, "setp.ne.or.u32", KIR_VALUE(b, "and.b32", address, kir_number(mask)),
             kir_number(0));
+}
+
+static bool is_matrix_access(const PtxInstruction *instruction) {
+    return instruction->opcode == PTX_OP_LDMATRIX || instruction->opcode == PTX_OP_STMATRIX;
+}
+
+bool may_be_idle(const KirSite *site) {
+    return site->instruction->predicate != PTX_NO_REGISTER || kir_source_size(site) ||
+           site->kind == SITE_BULK || is_matrix_access(site->instruction);
 }
 
 /* A thread that does not follow the address cannot fail. */
@@ -138,15 +152,13 @@ static PtxOperand excuse_idle_threads(KirBuilder *b, const KirSite *site, PtxOpe
     } else if (size) {
         fails = KIR_VALUE(b, "setp.ne.and.u32", *size, kir_number(0), fails);
     }
-    bool is_matrix =
-        instruction->opcode == PTX_OP_LDMATRIX || instruction->opcode == PTX_OP_STMATRIX;
-    if (!is_matrix || ptx_has(instruction, PTX_FLAG_X4)) return fails;
+    if (!is_matrix_access(instruction) || ptx_has(instruction, PTX_FLAG_X4)) return fails;
     int lanes = LANES_PER_MATRIX * (ptx_has(instruction, PTX_FLAG_X2) ? 2 : 1);
     return KIR_VALUE(b, "setp.lt.and.u32", KIR_VALUE(b, "mov.u32", kir_special(PTX_SPECIAL_LANEID)),
                      kir_number(lanes), fails);
 }
 
-static bool share_span(const KirSite *a, const KirSite *b) {
+bool share_span(const KirSite *a, const KirSite *b) {
     const PtxOperand *left = a->access.address, *right = b->access.address;
     return left->reg == right->reg && left->variable == right->variable &&
            a->access.space == b->access.space && a->provenance.kind == b->provenance.kind &&
@@ -162,10 +174,10 @@ static bool leads_span(const SiteList *sites, size_t index) {
     return true;
 }
 
-static PtxOperand test_span(Guarder *g, const SiteList *sites, const KirSite *leader) {
+static PtxOperand test_span(Guarder *g, const SiteList *sites, const KirSite *leader,
+                            PtxOperand failed) {
     KirBuilder *b = &g->builder;
-    if (leader->kind == SITE_BULK) return excuse_idle_threads(b, leader, bulk_test(g, leader));
-    GuardedSpan span = {leader, INT64_MAX, INT64_MIN, KIR_VALUE(b, "mov.pred", kir_number(0))};
+    GuardedSpan span = {leader, INT64_MAX, INT64_MIN, failed, NULL};
     for (size_t i = 0; i < sites->count; i++) {
         const KirSite *site = sites->items[i];
         if (!share_span(leader, site)) continue;
@@ -182,82 +194,21 @@ static PtxOperand test_span(Guarder *g, const SiteList *sites, const KirSite *le
     } else if (span.first < span.end) {
         test_window(g, &span);
     }
-    return excuse_idle_threads(b, leader, span.fails);
+    return span.fails;
 }
 
-PtxOperand quick_test(Guarder *g, const SiteList *sites) {
-    PtxOperand failed = test_span(g, sites, sites->items[0]);
-    for (size_t i = 1; i < sites->count; i++) {
-        if (leads_span(sites, i))
-            failed =
-                KIR_VALUE(&g->builder, "or.pred", failed, test_span(g, sites, sites->items[i]));
-    }
-    return failed;
-}
-
-/* ---- The exact test ---- */
-
-static void describe_in_variable(Guarder *g, const KirSite *site) {
+PtxOperand quick_test(Guarder *g, const SiteList *sites, PtxOperand failed) {
     KirBuilder *b = &g->builder;
-    PtxOperand offset = offset_in_variable(b, site, site->access.address->offset);
-    if (address_bits(site) == 32) offset = KIR_VALUE(b, "cvt.s64.s32", offset);
-    WindowRegisters window = window_of_variable(b, site->provenance.variable);
-    incident_describe(b, g->f, KIR_VALUE(b, "add.s64", offset, window.low), window.low, window);
-}
-
-static void describe_pointer(Guarder *g, const KirSite *site) {
-    KirBuilder *b = &g->builder;
-    const PtxProvenance *provenance = &site->provenance;
-    PtxOperand address = tested_address(g, site, site->access.address->offset);
-    PtxOperand root = provenance->kind == PTX_PROVENANCE_REGISTER ? kir_register(provenance->root)
-                                                                  : kir_number(0);
-    WindowRegisters window = {kir_number(0), kir_number(0)};
-    if (provenance->kind == PTX_PROVENANCE_PARAMETER) {
-        window = window_of_site(g, site);
-        root = KIR_VALUE(b, "ld.param.b64",
-                         kir_address(kir_variable(provenance->variable), provenance->offset));
+    for (size_t i = 0; i < sites->count; i++) {
+        const KirSite *site = sites->items[i];
+        if (!leads_span(sites, i)) continue;
+        if (!may_be_idle(site)) {
+            failed = test_span(g, sites, site, failed);
+            continue;
+        }
+        PtxOperand fails =
+            site->kind == SITE_BULK ? bulk_test(g, site) : test_span(g, sites, site, never(b));
+        failed = KIR_VALUE(b, "or.pred", failed, excuse_idle_threads(b, site, fails));
     }
-    incident_describe(b, g->f, address, root, window);
-}
-
-void describe_site(Guarder *g, const KirSite *site) {
-    (site->provenance.kind == PTX_PROVENANCE_VARIABLE ? describe_in_variable
-                                                      : describe_pointer)(g, site);
-}
-
-static uint32_t shape_of(const KirSite *site) {
-    const PtxAccess *access = &site->access;
-    return (site->provenance.kind == PTX_PROVENANCE_VARIABLE ? SHAPE_VARIABLE : 0) |
-           (site->provenance.rounded ? SHAPE_ROUNDED : 0) | access->size << SHAPE_SIZE_SHIFT |
-           access->used_offset << SHAPE_USED_OFFSET_SHIFT;
-}
-
-PtxOperand exact_test(Guarder *g, const KirSite *site, bool is_alone) {
-    KirBuilder *b = &g->builder;
-    PtxOperand failed = kir_new_register(b, PTX_PRED), judged = kir_new_label(b);
-    bool may_be_idle = site->instruction->predicate != PTX_NO_REGISTER || kir_source_size(site) ||
-                       site->kind == SITE_BULK;
-    if (!is_alone && (may_be_idle || kir_site_looks_up(site))) {
-        KIR_EMIT(b, "mov.pred", failed, quick_test(g, &(SiteList){.items = &site, .count = 1}));
-        kir_branch(b, kir_not(failed), judged);
-    }
-    PtxOperand used_size = kir_number(site->access.used_size);
-    if (site->kind == SITE_BULK) {
-        used_size = bulk_describe(g, site);
-    } else {
-        describe_site(g, site);
-    }
-    KIR_EMIT(b, "st.local.b32", INCIDENT(g->f, used_size), used_size);
-    KIR_EMIT(b, "st.local.b32", INCIDENT(g->f, shape), kir_number(shape_of(site)));
-    incident_submit(b, g->f, site, "culprit_check");
-
-    PtxOperand high = KIR_VALUE(b, "ld.local.b64", INCIDENT(g->f, other.window.high));
-    if (kir_site_looks_up(site)) {
-        WindowRegisters window = window_of_site(g, site);
-        KIR_EMIT(b, "ld.local.b64", window.low, INCIDENT(g->f, other.window.low));
-        KIR_EMIT(b, "mov.b64", window.high, high);
-    }
-    KIR_EMIT(b, "setp.eq.u64", failed, high, kir_number(0));
-    kir_place(b, judged);
     return failed;
 }

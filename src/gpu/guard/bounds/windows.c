@@ -7,6 +7,10 @@
  * Unclear accesses keep the window of the object that they last touched. Shared, constant and local
  * objects are in no table, so each thread keeps a list of them. */
 #include "gpu/guard/bounds/guarder.h"
+#include <stdlib.h>
+
+#define LONGEST_WAY_TO_LINK 5
+#define MOST_WAYS_TO_LINK 4
 
 WindowRegisters window_of_site(Guarder *g, const KirSite *site) {
     if (site->provenance.kind == PTX_PROVENANCE_REGISTER)
@@ -70,6 +74,10 @@ static bool is_root(const Guarder *g, PtxRegister reg) {
     return reg != PTX_NO_REGISTER && g->f->function->registers.items[reg].is_root;
 }
 
+bool windows_has_root(const Guarder *g, PtxRegister reg) {
+    return g->root_windows && is_root(g, reg);
+}
+
 static void declare_windows(Guarder *g) {
     size_t count = g->register_count = g->f->function->registers.count;
     g->root_windows = ARENA_ARRAY(&g->scratch, WindowRegisters, count);
@@ -104,27 +112,83 @@ void windows_begin(Guarder *g) {
 
 /* ---- Following roots ---- */
 
-/* Loads a slot of the cache where `condition` holds. Returns whether the root is outside. */
-static PtxOperand probe(Guarder *g, PtxOperand root, PtxOperand condition, int64_t slots_at,
-                        unsigned shift, unsigned slots) {
+static PtxOperand is_outside_window(Guarder *g, PtxOperand root) {
+    WindowRegisters window = g->root_windows[root.reg];
+    PtxOperand is_below = KIR_VALUE(&g->builder, "setp.lt.u64", root, window.low);
+    return KIR_VALUE(&g->builder, "setp.ge.or.u64", root, window.high, is_below);
+}
+
+static void empty_unless_inside(Guarder *g, PtxOperand root) {
+    PtxOperand missed = is_outside_window(g, root);
+    kir_when(missed,
+             KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].high, kir_number(0)));
+}
+
+/* Loads a slot of the cache where `condition` holds. */
+static void probe(Guarder *g, PtxOperand root, PtxOperand condition, int64_t slots_at,
+                  unsigned shift, unsigned slots) {
     KirBuilder *b = &g->builder;
     WindowRegisters window = g->root_windows[root.reg];
-    PtxOperand slot = KIR_VALUE(b, "bfe.u32", KIR_VALUE(b, "cvt.u32.u64", root), kir_number(shift),
-                                kir_number(__builtin_ctz(slots)));
+    PtxOperand slot = KIR_VALUE(b, "shr.u32", KIR_VALUE(b, "cvt.u32.u64", root), kir_number(shift));
+    slot = KIR_VALUE(b, "and.b32", slot, kir_number(slots - 1));
     PtxOperand place =
         KIR_VALUE(b, "mad.wide.u32", slot, kir_number(sizeof(Window)), g->f->control);
     kir_when(condition, KIR_EMIT(b, "ld.global.v2.b64", KIR_VECTOR(b, window.low, window.high),
                                  kir_address(place, slots_at)));
-    PtxOperand is_below = KIR_VALUE(b, "setp.lt.u64", root, window.low);
-    return KIR_VALUE(b, "setp.ge.or.u64", root, window.high, is_below);
 }
 
 static void look_in_cache(Guarder *g, PtxOperand root) {
-    PtxOperand missed = probe(g, root, kir_register(PTX_NO_REGISTER),
-                              offsetof(ControlBlock, cache.by_page), PAGE_SHIFT, PAGE_SLOTS);
-    missed = probe(g, root, missed, offsetof(ControlBlock, cache.by_line), LINE_SHIFT, LINE_SLOTS);
-    kir_when(missed,
-             KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].high, kir_number(0)));
+    probe(g, root, kir_register(PTX_NO_REGISTER), offsetof(ControlBlock, cache.by_page), PAGE_SHIFT,
+          PAGE_SLOTS);
+    probe(g, root, is_outside_window(g, root), offsetof(ControlBlock, cache.by_line), LINE_SHIFT,
+          LINE_SLOTS);
+}
+
+/* A load at this offset whose result may become the value unchanged; or null. */
+static const KirInstruction *find_link(const KirValue *value, int64_t offset, unsigned depth) {
+    if (!value || depth == LONGEST_WAY_TO_LINK) return NULL;
+    const KirValues *sources = &value->inputs;
+    if (value->definer) {
+        const PtxInstruction *definer = value->definer->ptx;
+        if (definer->opcode == PTX_OP_LD)
+            return definer->operands[1].offset == offset ? value->definer : NULL;
+        if (definer->opcode != PTX_OP_MOV && definer->opcode != PTX_OP_CVTA &&
+            definer->opcode != PTX_OP_SELP)
+            return NULL;
+        sources = &value->definer->reads;
+    }
+    const KirInstruction *link = NULL;
+    for (size_t i = 0; !link && i < min_u64(sources->count, MOST_WAYS_TO_LINK); i++)
+        link = find_link(sources->items[i], offset, depth + 1);
+    return link;
+}
+
+/* The root of the node that holds the pointer, if that is a link of a list or a tree: the same
+ * member was followed twice before. The next node is then most often in the same allocation. */
+static PtxRegister find_previous_node(const Guarder *g, const KirValue *pointer) {
+    const KirInstruction *load = pointer ? pointer->definer : NULL, *earlier = load;
+    if (!load || load->ptx->opcode != PTX_OP_LD || getenv("X_NOCHAIN")) return PTX_NO_REGISTER;
+    for (int i = 0; i < 2 && earlier; i++)
+        earlier = find_link(kir_source(earlier, 1), load->ptx->operands[1].offset, 0);
+    KIR_FOR_EACH_SITE (site, g->f->sites, load->ptx) {
+        if (earlier && site->provenance.kind == PTX_PROVENANCE_REGISTER)
+            return site->provenance.root;
+    }
+    return PTX_NO_REGISTER;
+}
+
+static void set_window(Guarder *g, PtxOperand root, WindowRegisters window) {
+    KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].low, window.low);
+    KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].high, window.high);
+}
+
+static void guess_window(Guarder *g, PtxOperand root, const KirValue *pointer) {
+    PtxRegister previous = find_previous_node(g, pointer);
+    if (previous == PTX_NO_REGISTER)
+        look_in_cache(g, root);
+    else
+        set_window(g, root, g->root_windows[previous]);
+    empty_unless_inside(g, root);
 }
 
 /* The same move or select, for one end of the windows. */
@@ -150,18 +214,17 @@ static void empty_windows(Guarder *g) {
 }
 
 /* The forms of an update are listed in ptx/provenance.h. */
-void windows_follow(Guarder *g, const PtxInstruction *update) {
+void windows_follow(Guarder *g, const KirInstruction *instruction) {
+    const PtxInstruction *update = instruction->ptx;
     KIR_FOR_EACH_SITE (site, g->f->sites, update) {
         if (site->kind == SITE_HEAP && update->call->result_count == 0) empty_windows(g);
     }
     if (!ptx_has_destination(update) || !is_root(g, update->operands[0].reg)) return;
     const PtxOperand *root = &update->operands[0], *from = &update->operands[1];
     if (from->kind == PTX_OPERAND_VARIABLE) {
-        WindowRegisters window = window_of_variable(&g->builder, from->variable);
-        KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root->reg].low, window.low);
-        KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root->reg].high, window.high);
+        set_window(g, *root, window_of_variable(&g->builder, from->variable));
     } else if (from->kind == PTX_OPERAND_REGISTER && !is_root(g, from->reg)) {
-        look_in_cache(g, *root);
+        guess_window(g, *root, kir_source(instruction, 1));
     } else {
         follow_end(g, update, false);
         follow_end(g, update, true);
