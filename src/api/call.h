@@ -24,8 +24,9 @@ typedef struct Refusal {
 
 typedef struct Call {
     const char *name; /* as the program spelled it: "cudaMalloc", "cuMemAlloc", "<<<>>>" */
-    StackId site;     /* set by the checker; an engine copies it into the work that it queues */
-    bool per_thread;  /* built with --default-stream per-thread */
+    StackId site;     /* see call_site */
+    StackId (*find_site)(void); /* null once that is known */
+    bool per_thread;            /* built with --default-stream per-thread */
     Refusal refusal;
     uint64_t description; /* the checker's number for a launch, which an engine copies too */
 
@@ -39,6 +40,18 @@ typedef struct Call {
 #define CALL_SAME_PARAMETERS "="
 
 extern _Thread_local Call current_call;
+
+static inline void call_set_site(StackId site) {
+    current_call.site = site;
+    current_call.find_site = NULL;
+}
+
+/* The checker sets it, and an engine copies it into the work that it queues. A stack is dear, so a
+ * call that seldom needs one leaves it to be found here. */
+static inline StackId call_site(void) {
+    if (current_call.find_site) call_set_site(current_call.find_site());
+    return current_call.site;
+}
 
 /* Records the reason in `current_call`, and returns `error`. `subject` may be null. */
 cudaError_t call_refuse(cudaError_t error, RefusalCause cause, const char *subject,

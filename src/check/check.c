@@ -91,8 +91,8 @@ bool check_is_finishing(void) {
 void check_unsupported(const char *feature) {
     int saved_errno = errno;
     capture_call_site();
-    if (verdict_wanted(FINDING_UNSUPPORTED, SEVERITY_ERROR, current_call.site, NO_CAUSE)) {
-        Finding *finding = finding_new(FINDING_UNSUPPORTED, current_call.site, "%s", "");
+    if (verdict_wanted(FINDING_UNSUPPORTED, SEVERITY_ERROR, call_site(), NO_CAUSE)) {
+        Finding *finding = finding_new(FINDING_UNSUPPORTED, call_site(), "%s", "");
         explain_unsupported(finding, current_call.name, feature);
         finding_report(finding);
     }

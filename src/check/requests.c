@@ -20,7 +20,7 @@ static void report_misuse(StackId site, const char *message, const char *help) {
 
 static void hand_out(const void *piece, size_t size) {
     if (pool_hand_out(&users_pool, (uintptr_t)piece, size, NULL)) return;
-    report_misuse(current_call.site,
+    report_misuse(call_site(),
                   "culprit_pool_alloc is given memory that is not inside one live CUDA allocation",
                   "pass the piece's address, and its size in bytes");
 }
@@ -28,11 +28,10 @@ static void hand_out(const void *piece, size_t size) {
 static void begin_expecting(const char *name) {
     FindingKind kind = FINDING_KIND_COUNT;
     if (!name || !kind_find(name, &kind))
-        report_misuse(current_call.site,
-                      "culprit_expect_begin is given no kind of finding that exists",
+        report_misuse(call_site(), "culprit_expect_begin is given no kind of finding that exists",
                       "spell the kind as findings do, such as \"out-of-bounds\"");
     settle_kernels();
-    expectation_begin(kind, current_call.site);
+    expectation_begin(kind, call_site());
 }
 
 static void end_expecting(void) {
@@ -40,14 +39,14 @@ static void end_expecting(void) {
     if (!any_capture_is_open()) engine_calls.cudaDeviceSynchronize();
     unchecked_excuse_launches();
     if (!expectation_end(&ended)) {
-        report_misuse(current_call.site, "culprit_expect_end has no scope to end",
+        report_misuse(call_site(), "culprit_expect_end has no scope to end",
                       "call culprit_expect_begin first");
     } else if (!ended.was_met && ended.kind != FINDING_KIND_COUNT) {
         Finding *f =
             finding_new(ended.kind, ended.site,
                         "the program expects a finding of the kind `%s` here, and none came",
                         kind_name(ended.kind));
-        finding_note(f, current_call.site, "the scope ended");
+        finding_note(f, call_site(), "the scope ended");
         finding_help(f, "check that the code still makes the mistake, and that `--check` includes "
                         "what finds it");
         finding_report(f);

@@ -74,7 +74,7 @@ void timeline_add_call(void) {
     activity_event((TimelineEvent){
         .kind = EVENT_ORDER,
         .device = device_of_stream(stream_of_call()),
-        .site = current_call.site,
+        .site = call_site(),
         .name = this_step().call,
         .stream = timeline_lane(stream_of_call()),
     });

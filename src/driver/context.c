@@ -103,7 +103,7 @@ CUresult context_create(CUdevice device, Context **context) {
     while (id < CONTEXT_ID_COUNT && contexts.created[id]) id++;
     if (id < CONTEXT_ID_COUNT) {
         *context = contexts.created[id] = add(CONTEXT_CREATED, device, primary->real);
-        (*context)->made = (Step){current_call.name, current_call.site};
+        (*context)->made = (Step){current_call.name, call_site()};
         (*context)->ref.id = id;
     }
     contexts_unlock();

@@ -55,8 +55,8 @@ Finding *driver_blame(FindingKind kind) {
     bool is_warning = settings()->api_errors_warn && !kind_is_about_coverage(kind);
     Severity severity = is_warning ? SEVERITY_WARNING : SEVERITY_ERROR;
     capture_call_site();
-    if (!verdict_wanted(kind, severity, current_call.site, NO_CAUSE)) return NULL;
-    Finding *finding = finding_new(kind, current_call.site, "%s fails", current_call.name);
+    if (!verdict_wanted(kind, severity, call_site(), NO_CAUSE)) return NULL;
+    Finding *finding = finding_new(kind, call_site(), "%s fails", current_call.name);
     finding->severity = severity;
     return finding;
 }

@@ -29,7 +29,7 @@ typedef struct PythonLayout {
     int minor_version;
     int thread_frame, c_frame_frame;
     int previous, code, position, owner;
-    int file_name, function_name, bytecode;
+    int file_name, function_name, line_table, bytecode;
 } PythonLayout;
 
 #define NONE (-1)
@@ -38,18 +38,18 @@ typedef struct PythonLayout {
 #define REFERENCE_TAGS 3
 
 static const PythonLayout layouts[] = {
-    {9, 24, NONE, 24, 32, 104, NONE, 104, 112, NONE},
-    {10, 24, NONE, 24, 32, 96, NONE, 104, 112, NONE},
-    {11, 56, 8, 48, 32, 56, NONE, 112, 120, 184},
-    {12, 56, 0, 8, 0, 56, 70, 112, 120, 192},
-    {13, 72, NONE, 8, 0, 56, 70, 112, 120, 200},
-    {14, 72, NONE, 8, 0, 56, 74, 112, 120, 208},
+    {9, 24, NONE, 24, 32, 104, NONE, 104, 112, 120, NONE},
+    {10, 24, NONE, 24, 32, 96, NONE, 104, 112, 120, NONE},
+    {11, 56, 8, 48, 32, 56, NONE, 112, 120, 136, 184},
+    {12, 56, 0, 8, 0, 56, 70, 112, 120, 136, 192},
+    {13, 72, NONE, 8, 0, 56, 70, 112, 120, 136, 200},
+    {14, 72, NONE, 8, 0, 56, 74, 112, 120, 136, 208},
 };
 
 /* What we know of one code object. */
 typedef struct PythonCode {
     const char *file, *function; /* null if it is not the user's */
-    Map addresses;               /* by line */
+    Map addresses;               /* by position in the bytecode */
 } PythonCode;
 
 static const PythonLayout *layout;
@@ -93,11 +93,12 @@ static bool is_users_file(const char *path) {
            !starts_with(path, "<frozen ") && !starts_with(path, "<eval_with_key>");
 }
 
-/* A code object may be freed and its address used again, so its names are part of the key. */
+/* A code object may be freed and its address used again, so its members are part of the key. */
 static PythonCode *describe_code(const char *object) {
     const char *file = pointer_at(object, layout->file_name);
     const char *function = pointer_at(object, layout->function_name);
-    uint64_t key = hash_u64(hash_u64((uintptr_t)object) ^ (uintptr_t)file) ^ (uintptr_t)function;
+    uint64_t key = hash_u64((uintptr_t)object) + 3 * (uintptr_t)file + 5 * (uintptr_t)function +
+                   ((uintptr_t)pointer_at(object, layout->line_table) << 16);
     PythonCode *code = map_get(&codes, key);
     if (code) return code;
     code = HEAP_NEW(PythonCode);
@@ -114,16 +115,14 @@ static PythonCode *describe_code(const char *object) {
     return code;
 }
 
-static int line_of(const char *frame, const char *code) {
-    if (layout->bytecode != NONE) {
-        return PyCode_Addr2Line(code,
-                                pointer_at(frame, layout->position) - (code + layout->bytecode));
-    }
+/* In bytes. */
+static int position_of(const char *frame, const char *code) {
+    if (layout->bytecode != NONE)
+        return pointer_at(frame, layout->position) - (code + layout->bytecode);
     int position;
     memcpy(&position, frame + layout->position, sizeof position);
     bool counts_instructions = layout->minor_version >= 10;
-    return PyCode_Addr2Line(code,
-                            counts_instructions ? position * (int)sizeof(uint16_t) : position);
+    return counts_instructions ? position * (int)sizeof(uint16_t) : position;
 }
 
 /* 0 for a frame that is not the user's. */
@@ -133,13 +132,16 @@ static uintptr_t address_of_frame(const char *frame) {
         (const char *)((uintptr_t)pointer_at(frame, layout->code) & ~REFERENCE_TAGS);
     if (!object || pointer_at(object, OBJECT_TYPE) != &PyCode_Type) return 0;
     PythonCode *code = describe_code(object);
-    int line = code->file ? line_of(frame, object) : 0;
-    if (line <= 0) return 0;
-    if (!map_get(&code->addresses, line)) {
-        map_put(&code->addresses, line,
-                (void *)trace_script_address(code->file, line, code->function));
-    }
-    return (uintptr_t)map_get(&code->addresses, line);
+    if (!code->file) return 0;
+
+    /* Finding a line takes time in proportion to its position. */
+    int position = position_of(frame, object);
+    uintptr_t address = (uintptr_t)map_get(&code->addresses, position);
+    int line = address ? 0 : PyCode_Addr2Line(object, position);
+    if (line <= 0) return address;
+    address = trace_script_address(code->file, line, code->function);
+    map_put(&code->addresses, position, (void *)address);
+    return address;
 }
 
 static const char *innermost_frame(void) {

@@ -57,7 +57,7 @@ void loan_begin(uint64_t address, bool is_written) {
     lock();
     LoanRecord *record = renew(address, serial);
     if (record) {
-        Loan loan = {record->loan.serial, is_on_stack, is_written, current_call.site,
+        Loan loan = {record->loan.serial, is_on_stack, is_written, call_site(),
                      .frame_code = frame.return_address};
         *record = (LoanRecord){record->first_byte, loan, .thread = pthread_self(), .frame = frame};
     }
@@ -93,10 +93,10 @@ bool loan_has_ended(uint64_t address, uint64_t serial, Loan *loan) {
     *loan = seen.loan;
     if (loan->serial != serial) return false;
     if (!loan->is_on_stack) return seen.is_freed;
-    if (seen.seen_from != STACK_NONE && seen.seen_from == current_call.site) return false;
+    if (seen.seen_from != STACK_NONE && seen.seen_from == call_site()) return false;
     if (frame_is_gone(&seen)) return true;
     lock();
-    record_at(address)->seen_from = current_call.site;
+    record_at(address)->seen_from = call_site();
     unlock();
     return false;
 }

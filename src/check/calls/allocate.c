@@ -20,7 +20,7 @@ static void record_allocation(Allocation allocation) {
     activity_event((TimelineEvent){
         .kind = EVENT_ALLOCATE,
         .device = allocation.life.device,
-        .site = current_call.site,
+        .site = call_site(),
         .name = allocation.life.made.call,
         .address = allocation.base,
         .size = allocation.size,

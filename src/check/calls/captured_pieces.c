@@ -56,7 +56,7 @@ static void keep(cudaGraph_t graph, unsigned long long capture, const Allocation
         map_put(&by_serial, piece->life.serial, kept);
         kept_count++;
     }
-    if (kept->last_capture != capture) add_use(graph, (PieceUse){kept, current_call.site});
+    if (kept->last_capture != capture) add_use(graph, (PieceUse){kept, call_site()});
     kept->last_capture = capture;
 }
 

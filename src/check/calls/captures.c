@@ -251,7 +251,7 @@ static void add_usage(OpenCapture *capture, bool is_inside, uint64_t pointer, Us
 static void remember_site(const OpenCapture *capture) {
     if (capture->began.site == STACK_NONE) return;
     if (beginnings_by_site.count >= MAX_CAPTURED_SITES) map_free(&beginnings_by_site);
-    map_put(&beginnings_by_site, current_call.site, (void *)(uintptr_t)capture->began.site);
+    map_put(&beginnings_by_site, call_site(), (void *)(uintptr_t)capture->began.site);
 }
 
 /* Destroying its stream ends a capture too. */

@@ -13,7 +13,7 @@ static bool is_in_destructor(Arena *arena, StackId site) {
 
 static const char *help_for_double_free(Arena *arena, const Life *life) {
     bool first = is_in_destructor(arena, life->ending.step.site);
-    bool second = is_in_destructor(arena, current_call.site);
+    bool second = is_in_destructor(arena, call_site());
     if (first && second)
         return "a destructor has freed this pointer twice: if the object was copied, delete the "
                "class's copy constructor "

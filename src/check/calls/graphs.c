@@ -182,10 +182,10 @@ static void remember_end(uint64_t pointer, bool is_written) {
                  : !engine_pointer_attributes(pointer, &attributes)) {
         libc_free_watch();
         loan_begin(pointer, is_written);
-    } else if (is_known && current_call.site != STACK_NONE) {
+    } else if (is_known && call_site() != STACK_NONE) {
         pthread_mutex_lock(&lock);
         if (sites_by_serial.count >= MAX_RECORDED_SITES) map_free(&sites_by_serial);
-        map_put(&sites_by_serial, allocation.life.serial, (void *)(uintptr_t)current_call.site);
+        map_put(&sites_by_serial, allocation.life.serial, (void *)(uintptr_t)call_site());
         pthread_mutex_unlock(&lock);
     }
 }

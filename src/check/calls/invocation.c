@@ -21,8 +21,8 @@ static Finding *blame_with(FindingKind kind, Severity severity, Cause cause) {
     settle_kernels();
     if (engine_sticky_error() != cudaSuccess && kernel_has_failed()) return NULL;
     invocation->has_verdict = true;
-    if (!verdict_wanted(kind, severity, current_call.site, cause)) return NULL;
-    invocation->finding = finding_new(kind, current_call.site, "%s", kind_summary(kind));
+    if (!verdict_wanted(kind, severity, call_site(), cause)) return NULL;
+    invocation->finding = finding_new(kind, call_site(), "%s", kind_summary(kind));
     invocation->finding->severity = severity;
     return invocation->finding;
 }
@@ -63,7 +63,7 @@ static const char *program_call(void) {
 }
 
 Step this_step(void) {
-    return (Step){program_call(), current_call.site};
+    return (Step){program_call(), call_site()};
 }
 
 Ending this_ending(Fate fate) {
@@ -132,7 +132,7 @@ static SourceSpan driver_span(Arena *arena, const Frame *at, const char *paramet
 
 SourceSpan argument_span(Arena *arena, const char *parameter) {
     const Argument *argument = argument_named(parameter);
-    const Frame *at = trace_of_host(current_call.site).where;
+    const Frame *at = trace_of_host(call_site()).where;
     if (!argument) return (SourceSpan){0};
     if (strcmp(program_call(), "<<<>>>") == 0) return configuration_span(arena, at, parameter);
     const char *order = current_call.driver_parameters;

@@ -66,7 +66,7 @@ static void prepare(const LaunchCall *launch, void **arguments) {
     const Kernel *kernel = registry_find_kernel(launch->function);
     int device = engine_current_device();
     unchecked_note_launch(kernel, device);
-    recent_add_launch((LaunchStep){kernel, current_call.site}, device);
+    recent_add_launch((LaunchStep){kernel, call_site()}, device);
     if (!kernel || !checking(CHECK_CALLS)) return;
     judge_variables_for_launch(kernel, device);
     judge_layouts(kernel);
@@ -96,7 +96,7 @@ static cudaError_t conclude(const LaunchCall *launch, void **arguments, cudaErro
         activity_event((TimelineEvent){
             .kind = EVENT_LAUNCH,
             .device = engine_current_device(),
-            .site = current_call.site,
+            .site = call_site(),
             .name = kernel ? kernel->name : this_step().call,
             .stream = timeline_lane(launch->stream),
         });

@@ -13,7 +13,7 @@ static int device_at(uint64_t address) {
 }
 
 static void note_event(TimelineEvent event) {
-    event.site = current_call.site;
+    event.site = call_site();
     event.name = current_call.name;
     activity_event(event);
 }

@@ -42,9 +42,25 @@ static bool starts_runtime(Entry entry) {
            entry != ENTRY_cudaDriverGetVersion;
 }
 
-void capture_call_site(void) {
+/* Frameworks make these many times for each launch. */
+static bool only_asks(Entry entry) {
+    return asks_for_last_error(entry) || entry == ENTRY_cudaGetDevice ||
+           entry == ENTRY_cudaGetDeviceCount || entry == ENTRY_cudaDeviceGetAttribute ||
+           entry == ENTRY_cudaStreamIsCapturing || entry == ENTRY_cudaStreamGetCaptureInfo ||
+           entry == ENTRY_cudaThreadExchangeStreamCaptureMode;
+}
+
+static StackId find_site(void) {
     StackId script = python_stack();
-    current_call.site = script != STACK_NONE ? script : stack_capture();
+    return script != STACK_NONE ? script : stack_capture();
+}
+
+void capture_call_site(void) {
+    call_set_site(find_site());
+}
+
+void defer_call_site(void) {
+    current_call.find_site = find_site;
 }
 
 /* Returns the error with which the call is withheld from the engine, if it is. */
@@ -54,8 +70,8 @@ static cudaError_t enter(Invocation *call) {
     invocation = call;
     current_call.refusal.cause = REFUSED_NOTHING;
     activity_count(TALLY_CALLS);
-    if (!asks_for_last_error(call->entry)) capture_call_site();
-    if (starts_runtime(call->entry)) forks_note_use(this_step());
+    (only_asks(call->entry) ? defer_call_site : capture_call_site)();
+    if (!forks_know_of_use() && starts_runtime(call->entry)) forks_note_use(this_step());
     cudaError_t error = devices_admit_call(call->entry);
     return error ? error : admit_handles();
 }

@@ -60,8 +60,7 @@ static bool fits(const End *end, const Allocation *allocation) {
 }
 
 static HostBuffer measure(const End *end) {
-    return host_buffer_measure(current_call.site, end->pointer + end->offset, end->size,
-                               end->is_written);
+    return host_buffer_measure(call_site(), end->pointer + end->offset, end->size, end->is_written);
 }
 
 static bool is_plainly_right(const End *end) {
@@ -166,7 +165,7 @@ static void record(const Transfer *transfer) {
     activity_event((TimelineEvent){
         .kind = EVENT_COPY,
         .device = engine_current_device(),
-        .site = current_call.site,
+        .site = call_site(),
         .name = this_step().call,
         .address = transfer->to.pointer,
         .size = max_u64(transfer->to.size, transfer->from.size),

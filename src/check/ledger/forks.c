@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 static Fork own;
+static atomic_bool is_used;
 static _Thread_local StackId forking_at;
 
 static void before_fork(void) {
@@ -19,10 +20,13 @@ static void in_child(void) {
 
 /* The latest handlers run first, so the stack is taken before the others take their locks. */
 void forks_note_use(Step step) {
-    static atomic_bool is_used;
-    if (is_used || atomic_exchange(&is_used, true)) return;
+    if (atomic_exchange(&is_used, true)) return;
     own.first_use = step;
     pthread_atfork(before_fork, NULL, in_child);
+}
+
+bool forks_know_of_use(void) {
+    return is_used;
 }
 
 Fork fork_of_process(void) {

@@ -8,7 +8,8 @@ typedef struct Fork {
     Step first_use; /* of CUDA, by the parent */
 } Fork;
 
-/* For each call that starts the runtime. Cheap after the first. */
+/* For the first call that starts the runtime. */
 void forks_note_use(Step step);
+bool forks_know_of_use(void);
 
 Fork fork_of_process(void);

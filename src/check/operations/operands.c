@@ -296,8 +296,8 @@ static OperandDiagnosis diagnose_live(SuspectOperand *suspect) {
 
 static bool fits_on_host(SuspectOperand *suspect) {
     OperandSpan span = operand_span(suspect->operand);
-    suspect->buffer = host_buffer_measure(current_call.site, suspect->pointer + span.offset,
-                                          span.size, suspect->operand->use != OPERAND_READ);
+    suspect->buffer = host_buffer_measure(call_site(), suspect->pointer + span.offset, span.size,
+                                          suspect->operand->use != OPERAND_READ);
     return suspect->buffer.limit == HOST_FITS;
 }
 

@@ -21,7 +21,7 @@ void foreign_call_begin(Invocation *call) {
     invocation = call;
     current_call.refusal.cause = REFUSED_NOTHING;
     activity_count(TALLY_CALLS);
-    capture_call_site();
+    defer_call_site();
 }
 
 void foreign_call_end(Invocation *call) {
@@ -101,7 +101,7 @@ static bool read_pointers(const Operand *operand, cudaStream_t stream, uint64_t 
 static cudaError_t admit_pointees(const StreamOperation *operation, const Operand *operand,
                                   int device) {
     uint64_t place =
-        hash_u64(current_call.site) + hash_u64(operand->pointer_count) + (uintptr_t)operand->name;
+        hash_u64(call_site()) + hash_u64(operand->pointer_count) + (uintptr_t)operand->name;
     if (!cause_is_new((Cause){CAUSE_POINTER, hash_u64(place)})) return cudaSuccess;
     uint64_t *pointers = calloc(operand->pointer_count, sizeof *pointers);
     bool is_read = pointers && read_pointers(operand, call_stream(operation->stream), pointers);
@@ -154,7 +154,7 @@ static void record(const StreamOperation *operation, int device) {
     activity_event((TimelineEvent){
         .kind = EVENT_LAUNCH,
         .device = device,
-        .site = current_call.site,
+        .site = call_site(),
         .name = this_step().call,
     });
 }
@@ -168,6 +168,7 @@ void check_operation_was_issued(const StreamOperation *operation, unsigned effec
 cudaError_t check_operation(const StreamOperation *operation) {
     int device = 0;
     cudaError_t error = cudaSuccess;
+    call_site(); /* is found now, while no lock is held */
     if (operations_are_computed() || checking(CHECK_CALLS)) {
         error = admit_stream(operation, &device);
         if (error == cudaSuccess) error = admit_operands(operation, device);

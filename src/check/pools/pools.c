@@ -60,7 +60,7 @@ bool pool_hand_out(const UserPool *pool, uint64_t base, uint64_t size, const cha
     piece.size = size;
     piece.pool = pool;
     piece.label = label;
-    piece.life.made = (Step){pool->name, current_call.site};
+    piece.life.made = (Step){pool->name, call_site()};
     if (ledger_find_piece_in(base, size, &earlier))
         piece.reuse = (Reuse){clock_now(), earlier.life.made.site, earlier.life.ending.step.site};
     ledger_add(piece);
@@ -77,7 +77,7 @@ void pool_take_back(uint64_t base) {
     }
     if (!piece.pool->is_framework) mark_unwritten(base, piece.size);
     ledger_end(&piece, (Ending){FATE_RELEASED, life_next_serial(),
-                                .step = {piece.pool->name, current_call.site}});
+                                .step = {piece.pool->name, call_site()}});
     if (ledger_find_piece(base, &piece)) captured_pieces_note_end(&piece);
     engine_in_use()->release_carved((const void *)base);
 }

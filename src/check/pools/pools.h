@@ -1,5 +1,5 @@
 /* Pool allocators: each piece that one hands out of an allocation has its own bounds and lifetime.
- * These need `current_call.site`, and may be called under the pool's own lock. */
+ * These need `call_site()`, and may be called under the pool's own lock. */
 #pragma once
 
 #include "check/ledger/allocations.h"

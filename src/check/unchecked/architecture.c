@@ -56,7 +56,7 @@ unsigned unchecked_choose_device(void) {
 static void report(const Kernel *kernel, ImageMatch match) {
     unsigned device = settings_device(), wanted = match.device ? match.device : device;
     const char *suffix = match.device == match.ptx ? "a" : "";
-    Finding *f = finding_new(FINDING_UNCHECKED, current_call.site, "%s", "");
+    Finding *f = finding_new(FINDING_UNCHECKED, call_site(), "%s", "");
     finding_headline(f,
                      "%s is checked as compiled for compute_%u, which is not the code that an "
                      "sm_%u device runs",
@@ -98,6 +98,6 @@ void unchecked_judge_architecture(const Kernel *kernel) {
         return;
     ImageMatch match = ptx_image_match(kernel->module->image, settings_device());
     if (is_mismatch(match) && (match.device || !settings()->device) &&
-        verdict_wanted(FINDING_UNCHECKED, SEVERITY_ERROR, current_call.site, NO_CAUSE))
+        verdict_wanted(FINDING_UNCHECKED, SEVERITY_ERROR, call_site(), NO_CAUSE))
         report(kernel, match);
 }

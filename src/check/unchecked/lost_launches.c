@@ -31,7 +31,7 @@ static AttemptedLaunch *latest_on(int device) {
 void unchecked_note_launch(const Kernel *kernel, int device) {
     unchecked_judge_architecture(kernel);
     ledger_lock();
-    *latest_on(device) = (AttemptedLaunch){{kernel, current_call.site}, device, life_next_serial()};
+    *latest_on(device) = (AttemptedLaunch){{kernel, call_site()}, device, life_next_serial()};
     ledger_unlock();
 }
 

@@ -155,7 +155,7 @@ cudaError_t gpu_cudaGraphLaunch(cudaGraphExec_t exec, cudaStream_t stream) {
     const GpuGraph *instance = graph_find(exec);
     for (size_t i = 0; instance && i < instance->launches.count; i++) {
         GpuLaunch *launch = instance->launches.items[i].launch;
-        launch->facts.graph_site = current_call.site;
+        launch->facts.graph_site = call_site();
         launch->facts.stream = call_stream(stream);
         launch_count(launch);
         GpuDevice *device = device_numbered(launch->facts.device);

@@ -45,7 +45,7 @@ void launch_count(GpuLaunch *launch) {
 static GpuLaunch *new_launch(GpuKernel *kernel, const DispatchRequest *request) {
     size_t list_at = align_up(sizeof(GpuLaunch) + kernel->arguments_size, sizeof(void *));
     GpuLaunch *launch = heap_alloc(1, list_at + (kernel->slot_count + 1) * sizeof(void *));
-    *launch = (GpuLaunch){.facts = {.site = current_call.site,
+    *launch = (GpuLaunch){.facts = {.site = call_site(),
                                     .description = current_call.description,
                                     .kernel = kernel->kernel,
                                     .device = current_device(),

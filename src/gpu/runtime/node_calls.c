@@ -84,10 +84,10 @@ static KernelParameters parameters_of(const GpuLaunch *launch) {
 }
 
 void node_renew(cudaGraphExec_t exec, cudaGraphNode_t node, const GpuLaunch *launch) {
-    StackId site = current_call.site;
-    current_call.site = launch->facts.site;
+    StackId site = call_site();
+    call_set_site(launch->facts.site);
     set_kernel(exec, node, parameters_of(launch));
-    current_call.site = site;
+    call_set_site(site);
 }
 
 /* CUDA would show the variant, and knows no host address for it. */

@@ -42,7 +42,7 @@ static int blame_joining(const RankWaiter *waiter, int rank, const char *what, c
 
 static int meet_all(Member *member) {
     RankSeat *own = seat_of(member);
-    RankWaiter waiter = {member, &own->joining, .site = current_call.site};
+    RankWaiter waiter = {member, &own->joining, .site = call_site()};
     for (int rank = 0; rank < member->rank_count; rank++) {
         RankSeat *seat = &member->board->seats[rank];
         if (!wait_for_rank(&waiter, rank, &seat->has_joined, true)) return ncclRemoteError;
@@ -80,7 +80,7 @@ static int join(Communicator *communicator, const ncclUniqueId *id) {
            "the id is not one for which ranks are being awaited");
     Announcement call = announce_call();
     if (!member_take_seat(member, &call, properties.uuid)) {
-        blame_joining(&(RankWaiter){member, &call, .site = current_call.site}, member->rank,
+        blame_joining(&(RankWaiter){member, &call, .site = call_site()}, member->rank,
                       "have the same number", "number the ranks from 0 to nranks - 1, each once");
         member_release(member);
         return ncclInvalidUsage;
@@ -138,8 +138,8 @@ static int join_part(const Split *split) {
     Communicator place = {.device = parent->device};
     for (int rank = 0; rank < parent->rank_count; rank++) {
         RankSeat *seat = &parent->board->seats[rank];
-        if (!wait_for_rank(&(RankWaiter){parent, &call, .site = current_call.site}, rank,
-                           &seat->splits, split->number))
+        if (!wait_for_rank(&(RankWaiter){parent, &call, .site = call_site()}, rank, &seat->splits,
+                           split->number))
             return ncclRemoteError;
         const SplitWish *wish = &seat->wishes[split->number % 2];
         if (wish->color != own->color) continue;

@@ -31,7 +31,7 @@ static int take_steps(void) {
         for (size_t i = 0; i < group.steps[phase].count; i++) {
             GroupedCall deferred = group.steps[phase].items[i];
             current_call.name = deferred.name;
-            current_call.site = deferred.site;
+            call_set_site(deferred.site);
             int result = deferred.step(deferred.data);
             if (!status) status = result;
             free(deferred.data);
@@ -53,6 +53,6 @@ ncclResult_t group_end(void) {
 int group_defer(Phase phase, int (*step)(void *data), const void *data, size_t size) {
     group_start();
     ARRAY_PUSH(&group.steps[phase],
-               (GroupedCall){step, heap_copy(data, size), current_call.name, current_call.site});
+               (GroupedCall){step, heap_copy(data, size), current_call.name, call_site()});
     return group_end();
 }

@@ -67,8 +67,8 @@ static void keep_order(Communicator *communicator, Exchange *exchange) {
 static int issue(Communicator *communicator, const Announcement *call, Operand *operands) {
     Member *member = communicator->member;
     Collection collection = {
-        .exchange = {{member, NULL, current_call.site, true, group_is_open(),
-                      library_pointer("stream"), pthread_self()},
+        .exchange = {{member, NULL, call_site(), true, group_is_open(), library_pointer("stream"),
+                      pthread_self()},
                      .call = *call},
         .output = operands[EXCHANGE_OUTPUT],
     };

@@ -13,7 +13,7 @@
 #define SAME_THREAD_NANOSECONDS 2000000000u
 
 Announcement announce_call(void) {
-    const Frame *where = trace_of_host(current_call.site).where;
+    const Frame *where = trace_of_host(call_site()).where;
     Announcement call = {.line = where->line, .factor = 1};
     snprintf(call.name, sizeof call.name, "%s", current_call.name);
     snprintf(call.file, sizeof call.file, "%s", where->file ? where->file : "");

@@ -41,8 +41,8 @@ FOR_PYTHON(void, report, (const char *kind_name, const char *message, const char
     FindingKind kind;
     ASSERT(kind_find(kind_name, &kind));
     pool_call_begin("Python");
-    if (!verdict_wanted(kind, SEVERITY_ERROR, current_call.site, NO_CAUSE)) return;
-    Finding *finding = finding_new(kind, current_call.site, "%s", message);
+    if (!verdict_wanted(kind, SEVERITY_ERROR, call_site(), NO_CAUSE)) return;
+    Finding *finding = finding_new(kind, call_site(), "%s", message);
     finding_help(finding, "%s", help);
     finding_report(finding);
 }

@@ -201,7 +201,7 @@ static Job *step_job(const GraphInstance *executable, size_t index, Stream *stre
     const GraphStep *step = &plan->steps.items[index];
     Task *task = index + 1 == plan->steps.count ? &plan->task : step->task;
     Job *job = index == 0 ? stream_begin_job(stream, task) : job_new(task, stream->name);
-    job->graph_site = current_call.site;
+    job->graph_site = call_site();
     if (index == 0) job_after(job, executable->last_launch);
     for (uint32_t i = 0; i < step->count; i++)
         job_after(job, jobs[plan->earlier.items[step->first + i]]);

@@ -141,7 +141,7 @@ static void finish_all(Job *finishing) {
 static void issue_to_watchers(Job *job) {
     if (!checking(CHECK_INIT | CHECK_RACES)) return;
     const Task *task = job->task;
-    WorkFacts facts = {WORK_MARKER,     current_call.name, current_call.site,
+    WorkFacts facts = {WORK_MARKER,     current_call.name, call_site(),
                        job->graph_site, job->stream,       .device = device_current()->index};
     if (task)
         facts = (WorkFacts){task->type->kind, task->call,   task->site,   job->graph_site,

@@ -5,7 +5,7 @@
 
 void *task_new(const TaskType *type, size_t size, int device) {
     Task *task = heap_alloc(1, size);
-    *task = (Task){type, 1, device, .call = current_call.name, .site = current_call.site};
+    *task = (Task){type, 1, device, .call = current_call.name, .site = call_site()};
     return task;
 }
 

@@ -74,7 +74,7 @@ bool follow_can_judge(void) {
 RangeUse follow_issue(WorkKind kind, cudaStream_t stream) {
     return (RangeUse){.work = {.kind = kind,
                                .call = current_call.name,
-                               .site = current_call.site,
+                               .site = call_site(),
                                .stream = call_stream(stream),
                                .device = current_device()},
                       .turn = order_issue(stream)};
