@@ -27,7 +27,8 @@ static bool is_handle(const Argument *argument, HandleKind *kind) {
 }
 
 static bool is_new_handle(const Argument *argument, HandleKind *kind) {
-    for (*kind = 0; argument->type != ARGUMENT_OTHER && *kind < COUNT_OF(handle_types); ++*kind)
+    for (*kind = 0; argument->type > ARGUMENT_NEW_POINTER && *kind < COUNT_OF(handle_types);
+         ++*kind)
         if (handle_types[*kind].result == argument->type) return true;
     return false;
 }

@@ -151,6 +151,9 @@ const char *say_argument(Arena *arena, const char *parameter, const char *otherw
 
 uint64_t argument_bits(const Argument *argument) {
     uint64_t bits = 0;
-    memcpy(&bits, argument->value, min_u64(argument->size, sizeof bits));
+    if (argument->size >= sizeof bits)
+        memcpy(&bits, argument->value, sizeof bits); /* one load */
+    else
+        memcpy(&bits, argument->value, argument->size);
     return bits;
 }

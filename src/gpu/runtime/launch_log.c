@@ -42,6 +42,7 @@ void launch_log_add(GpuLaunch *launch) {
     GpuLaunch **place = &recent[launch->number % RING_SIZE];
     if (*place) leave_ring(*place);
     replace(place, launch);
+    __builtin_prefetch(recent[(launch->number + 1) % RING_SIZE]);
 }
 
 void launch_log_remove(const GpuLaunch *launch) {

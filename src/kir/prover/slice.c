@@ -87,13 +87,21 @@ KirSlice *kir_slice(Arena *arena, const PtxModule *module, const KirSites *sites
     return slice;
 }
 
+/* A copy of a constant size is one load. */
+static uint64_t word_at(const uint8_t *bytes, size_t left) {
+    uint64_t word = 0;
+    if (left >= sizeof word)
+        memcpy(&word, bytes, sizeof word);
+    else
+        while (left-- > 0) word = word << 8 | bytes[left];
+    return word;
+}
+
 static uint64_t hash_words(uint64_t hash, const void *bytes, const uint8_t *mask, size_t size) {
     for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
-        uint64_t word = 0, kept = UINT64_MAX;
-        size_t length = min_u64(size - i, sizeof word);
-        memcpy(&word, (const char *)bytes + i, length);
-        if (mask) memcpy(&kept, mask + i, length);
-        hash = hash_u64(hash + (word & kept)) + i;
+        uint64_t kept = mask ? word_at(mask + i, size - i) : UINT64_MAX;
+        if (kept)
+            hash = hash_u64(hash + (word_at((const uint8_t *)bytes + i, size - i) & kept)) + i;
     }
     return hash;
 }
