@@ -113,14 +113,15 @@ typedef struct TableVersion {
 /* A version's memory is not used again until this many newer ones have been published. */
 #define TABLE_VERSIONS_KEPT 16
 
-/* The guards remember the window that they found for a root, under its page and under its line. */
-#define PAGE_SHIFT 21
-#define PAGE_SLOTS 1024
-#define LINE_SHIFT 9
-#define LINE_SLOTS 2048
+/* The guards remember the window that they found for a root, at each level under the root's
+ * granule: 2 MiB, 32 KiB and 512 bytes. The first serves large objects, and the last small ones. */
+#define CACHE_LEVELS 3
+#define CACHE_SLOTS 1024
+#define CACHE_FIRST_SHIFT 21
+#define CACHE_SHIFT_STEP 6
 
 typedef struct WindowCache {
-    Window by_page[PAGE_SLOTS], by_line[LINE_SLOTS];
+    Window slots[CACHE_LEVELS][CACHE_SLOTS];
 } WindowCache;
 
 #define HEAP_SLOTS 32768

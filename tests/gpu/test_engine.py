@@ -117,7 +117,7 @@ def test_an_allocation_is_reached_by_its_offset_from_another(stage):
     program = build("probes/ptx-offsets.cu", flags=(*DEBUG, "-arch=compute_80", "-lcuda"))
     done = run_on(stage, program)
     assert done.stdout == (TESTS / "probes/ptx-offsets.expected").read_text()
-    assert done.status == 0 and {finding["severity"] for finding in done.findings} == {"warning"}
+    done.assert_clean()
 
 
 def test_a_safe_launch_needs_no_guard():

@@ -61,10 +61,7 @@ def check_probe(name, tier=None, **how):
         others = set(done.stdout.splitlines()) - set(wanted)
         assert [line for line in others if not line.startswith(UNRECORDED)] == []
     if name in INSTRUCTIONS:  # the others make wrong calls on purpose
-        if how.get("engine") == "gpu" and name == "ptx-offsets":  # there it is a warning
-            assert done.status == 0, done.stderr
-        else:
-            done.assert_clean()
+        done.assert_clean()
 
 
 @pytest.mark.parametrize("tier", ["auto", "compiler"])

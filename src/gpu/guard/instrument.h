@@ -24,6 +24,8 @@ typedef struct Instrumented {
     PtxOperand control, launch, objects, callers;
     PtxVariable *ticket;   /* of a kernel */
     PtxVariable *incident; /* in local memory */
+
+    uint32_t *most_spans; /* see registers_limit */
 } Instrumented;
 
 /* A Window, in two registers. */

@@ -59,10 +59,6 @@ static PtxFunction *make_version(Arena *arena, const GuardedUnit *unit,
         instrument(arena, unit, version->kernel, unit->first_site[place], version);
     kernel->unique_name = version->name;
     kernel->linkage = PTX_LINKAGE_VISIBLE;
-    if (version->register_limit && !kernel->max_registers)
-        kernel->directives =
-            arena_printf(arena, "%s\n.maxnreg %u", kernel->directives ? kernel->directives : "",
-                         version->register_limit);
     return kernel;
 }
 
@@ -134,7 +130,7 @@ static CacheKey key_of(const GuardedUnit *unit, const KernelVersion *versions, s
     for (size_t i = 0; i < count; i++) {
         const KirSites *sites = unit->program->functions[versions[i].kernel->index].sites;
         cache_key_add_string(&key, versions[i].name);
-        cache_key_add(&key, &versions[i].register_limit, sizeof versions[i].register_limit);
+        cache_key_add(&key, &versions[i].registers, sizeof versions[i].registers);
         cache_key_add(&key, &versions[i].checks_indices, sizeof versions[i].checks_indices);
         if (versions[i].needs) cache_key_add(&key, versions[i].needs, sites->list.count);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gpu/guard/program.h"
+#include "gpu/guard/registers.h"
 
 typedef struct GuardedUnit {
     GpuProgram *program;
@@ -19,8 +20,8 @@ typedef struct GuardedUnit {
 typedef struct KernelVersion {
     PtxFunction *kernel;
     const char *name;
-    const uint8_t *needs;    /* null for those of any launch */
-    uint32_t register_limit; /* or 0 */
+    const uint8_t *needs; /* null for those of any launch */
+    RegisterBudget registers;
     bool checks_indices;
 } KernelVersion;
 

@@ -61,7 +61,7 @@ static bool needs_nothing(const GpuKernel *kernel, const KirLaunch *launch, uint
 static void compile(GpuKernel *kernel, KernelVariant *variant) {
     uint64_t start = clock_now();
     const char *name = kernel->kernel->name;
-    KernelVersion version = {kernel->function, name, variant->needs, kernel->register_limit,
+    KernelVersion version = {kernel->function, name, variant->needs, kernel->registers,
                              variant == &kernel->for_huge_objects};
     LoadedImage *library = kernel->plain.takes_ticket
                                ? kernel->module->core

@@ -1,6 +1,7 @@
 #include "gpu/runtime/describe.h"
 
 #include "gpu/runtime/objects.h"
+#include "kir/analysis/indices.h"
 
 static const struct {
     FaultKind kind;
@@ -162,6 +163,37 @@ static bool describe_wait(const Incident *incident, const GpuLaunch *launch, Ker
         fault->mask = incident->shape;
     }
     return true;
+}
+
+static const KirSite *site_of(const FaultRecord *record, const GpuLaunch *launch,
+                              const PtxFunction **function) {
+    const GpuKernel *kernel = launch->kernel;
+    if (!kernel->unit || !kernel->module->program) return NULL;
+    return unit_site(kernel->unit, record->incident.site, function);
+}
+
+static bool starts_allocation(uint64_t address, Window window) {
+    const GpuObject *object = objects_find(address);
+    return object && object->kind != OBJECT_VARIABLE && object->range.base == address &&
+           window.high - address == object->size;
+}
+
+bool record_is_exact_offset(const FaultRecord *record, const GpuLaunch *launch) {
+    const Incident *incident = &record->incident;
+    const PtxFunction *function;
+    const KirSite *site = site_of(record, launch, &function);
+    if (!site || !starts_allocation(incident->root, incident->object.window) ||
+        !starts_allocation(incident->address, incident->other.window))
+        return false;
+    const KirFunction *ssa = program_ssa(launch->kernel->module->program, (PtxFunction *)function);
+    return kir_has_wide_offset(
+        kir_read(&ssa->instructions[site->position], site->access.address->reg));
+}
+
+bool record_was_made_anyway(const FaultRecord *record, const GpuLaunch *launch) {
+    const PtxFunction *function;
+    const KirSite *site = site_of(record, launch, &function);
+    return site && !kir_is_plain_access(site->instruction);
 }
 
 bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelFault *fault,

@@ -9,7 +9,14 @@
 bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelFault *fault,
                      ThreadFacts *other);
 
-/* The same for a VERDICT_GARBAGE. */
+/* Whether a VERDICT_STRAYED is `a + (b - a)`: a 64-bit offset led from the start of one allocation
+ * exactly to the start of another. */
+bool record_is_exact_offset(const FaultRecord *record, const GpuLaunch *launch);
+
+/* Whether the access of a VERDICT_OVERFLOW was made, since other threads wait for it. */
+bool record_was_made_anyway(const FaultRecord *record, const GpuLaunch *launch);
+
+/* The same as describe_record, for a VERDICT_GARBAGE. */
 bool describe_garbage(const FaultRecord *record, const GpuLaunch *launch, Hazard *hazard);
 
 /* One side of a hazard: this thread, whose stack is still empty, at an instruction of the kernel.

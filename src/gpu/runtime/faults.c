@@ -178,8 +178,18 @@ static bool mark_failed(GpuDevice *device) {
     return is_first;
 }
 
+static bool is_such(const Report *report, Verdict verdict,
+                    bool (*holds)(const FaultRecord *, const GpuLaunch *)) {
+    engine_lock();
+    bool is_so =
+        report->record.incident.verdict == verdict && holds(&report->record, report->launch);
+    engine_unlock();
+    return is_so;
+}
+
 static void handle(GpuDevice *device, const Report *report) {
     const FaultRecord *record = &report->record;
+    if (is_such(report, VERDICT_STRAYED, record_is_exact_offset)) return;
     if (record->incident.verdict == VERDICT_RACE) {
         races_tell(record, report->launch);
     } else if (record->incident.verdict == VERDICT_GARBAGE) {
@@ -189,7 +199,8 @@ static void handle(GpuDevice *device, const Report *report) {
         float_origins_tell(device, record, report->launch);
     } else if (record->incident.verdict == VERDICT_BARRIER) {
         tell_of_barrier(report);
-    } else if (record->incident.verdict == VERDICT_MASK) {
+    } else if (record->incident.verdict == VERDICT_MASK ||
+               is_such(report, VERDICT_OVERFLOW, record_was_made_anyway)) {
         keep_suspect(report);
         tell_checker(report, cudaSuccess);
     } else if (record->incident.verdict == VERDICT_SUSPECT &&
@@ -220,7 +231,8 @@ static bool is_surely_bad(uint64_t address) {
     return is_ours || is_pageable(address);
 }
 
-/* A GPU may take a lane outside its mask for an illegal instruction. */
+/* A GPU may take a lane outside its mask for an illegal instruction, and fails an overflow that had
+ * to be made in several ways. */
 static const Report *likeliest_suspect(int device, cudaError_t error) {
     const Report *likeliest = NULL;
     for (size_t i = 0; i < suspects.count; i++) {
@@ -228,6 +240,7 @@ static const Report *likeliest_suspect(int device, cudaError_t error) {
         Extent extent;
         if (suspect->launch->facts.device != device) continue;
         bool is_mask = suspect->record.incident.verdict == VERDICT_MASK;
+        if (suspect->record.incident.verdict == VERDICT_OVERFLOW) return suspect;
         if (is_mask && error == cudaErrorIllegalInstruction) return suspect;
         if (is_mask || error != cudaErrorIllegalAddress) continue;
         if (is_surely_bad(suspect->record.incident.address)) return suspect;

@@ -77,7 +77,7 @@ void kernel_plan(GpuKernel *kernel) {
     kernel->is_planned = true;
     enum cudaStreamCaptureMode mode = own_calls_begin();
     PtxFunction *function =
-        module_guardable(kernel->module, kernel->kernel->name, &kernel->register_limit);
+        module_guardable(kernel->module, kernel->kernel->name, &kernel->registers);
     own_calls_end(mode);
     if (!function) return;
     kernel->has_own_ptx = true;

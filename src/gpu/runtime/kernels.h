@@ -46,7 +46,7 @@ typedef struct GpuKernel {
     bool has_own_ptx;      /* that the code for this GPU was built from */
     PtxFunction *function; /* null if it is not guarded */
     const GuardedUnit *unit;
-    uint32_t register_limit;
+    RegisterBudget registers;
     bool may_recurse, may_wait, has_untraced_floats;
     KernelVariant plain, variants[MOST_VARIANTS];
     KernelVariant for_huge_objects; /* it has every guard, and checks indices */

@@ -9,13 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define REGISTERS_PER_BLOCK 65536
-#define REGISTER_STEP 8
-#define REGISTERS_AT_FULL_OCCUPANCY 32
-#define REGISTERS_FOR_GUARDS 24
-#define THREAD_STEP 128 /* registers are divided among four schedulers, by whole warps */
-#define MOST_REGISTERS 255
-
 static uint32_t device_architecture(void) {
     int major = 0, minor = 0, device = current_device();
     cuda()->cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
@@ -99,20 +92,8 @@ cudaError_t module_enumerate(Module *module) {
     return cudaSuccess;
 }
 
-/* Any block that could be launched still can. Guards may take some more registers, which is
- * cheaper than spilling, unless the blocks may wait for each other: then as many must fit. */
-static uint32_t limit_registers(const struct cudaFuncAttributes *attributes, bool blocks_may_wait) {
-    uint32_t own = align_up(attributes->numRegs, REGISTER_STEP);
-    uint32_t wanted = max_u64(own, REGISTERS_AT_FULL_OCCUPANCY);
-    if (!blocks_may_wait)
-        wanted += getenv("X_REGS") ? atoi(getenv("X_REGS")) : REGISTERS_FOR_GUARDS;
-    uint32_t threads = align_up(attributes->maxThreadsPerBlock, THREAD_STEP);
-    uint32_t legal = max_u64(own, align_down(REGISTERS_PER_BLOCK / threads, REGISTER_STEP));
-    return min_u64(min_u64(wanted, legal), MOST_REGISTERS);
-}
-
 /* Machine code built from other PTX than ours may take other paths, which host code relies on. */
-PtxFunction *module_guardable(GpuModule *loaded, const char *name, uint32_t *register_limit) {
+PtxFunction *module_guardable(GpuModule *loaded, const char *name, RegisterBudget *registers) {
     if (!loaded->program || !checking(CHECK_BOUNDS) || debug_enabled("no-ptx")) return NULL;
     PtxFunction *kernel = ptx_find_function(loaded->program->module, name);
     const void *handle;
@@ -123,7 +104,8 @@ PtxFunction *module_guardable(GpuModule *loaded, const char *name, uint32_t *reg
         attributes.ptxVersion != (int)loaded->program->module->architecture) {
         return NULL;
     }
-    *register_limit = limit_registers(&attributes, program_may_wait(loaded->program, kernel));
+    *registers = registers_budget(attributes.numRegs, attributes.maxThreadsPerBlock,
+                                  program_may_wait(loaded->program, kernel));
     return kernel;
 }
 
@@ -172,15 +154,15 @@ typedef struct CorePlan {
 /* False if the kernel cannot join. It would then see other variables than the rest. */
 static bool add_to_core(GpuModule *loaded, CorePlan *core, PtxFunction *kernel) {
     GpuProgram *program = loaded->program;
-    uint32_t limit;
-    if (!module_guardable(loaded, kernel->name, &limit)) return false;
+    RegisterBudget registers;
+    if (!module_guardable(loaded, kernel->name, &registers)) return false;
     size_t sites = program_analysis(program, kernel)->sites->list.count;
     const char *plain = arena_printf(&core->arena, "%s" PLAIN_SUFFIX, kernel->name);
     ARENA_PUSH(&core->arena, &core->versions,
-               (KernelVersion){kernel, kernel->name, NULL, limit, false});
+               (KernelVersion){kernel, kernel->name, NULL, registers, false});
     ARENA_PUSH(&core->arena, &core->versions,
-               (KernelVersion){kernel, plain, ARENA_ARRAY(&core->arena, uint8_t, sites + 1), limit,
-                               false});
+               (KernelVersion){kernel, plain, ARENA_ARRAY(&core->arena, uint8_t, sites + 1),
+                               registers, false});
     return true;
 }
 

@@ -35,7 +35,7 @@ void module_close(Module *module);
 cudaError_t module_enumerate(Module *module);
 
 /* The kernel's PTX if it can be guarded, and what the original may use. Otherwise null. */
-PtxFunction *module_guardable(GpuModule *loaded, const char *name, uint32_t *register_limit);
+PtxFunction *module_guardable(GpuModule *loaded, const char *name, RegisterBudget *registers);
 
 /* Null if the driver refuses the text. */
 LoadedImage *module_compile(GpuModule *loaded, const GuardedUnit *unit,

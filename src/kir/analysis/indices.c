@@ -1,6 +1,7 @@
 #include "kir/analysis/indices.h"
 
 #define LARGEST_SCALE (1 << 16)
+#define MOST_VALUES_SEARCHED 64
 
 static bool is_word(PtxType type) {
     const PtxTypeInfo *info = &ptx_types[type];
@@ -80,4 +81,22 @@ KirIndex *kir_analyze_indices(Arena *arena, const KirFunction *function) {
     KirIndex *indices = ARENA_ARRAY(arena, KirIndex, function->values.count);
     kir_propagate(function, update, indices);
     return indices;
+}
+
+bool kir_has_wide_offset(const KirValue *address) {
+    const KirValue *seen[MOST_VALUES_SEARCHED] = {address};
+    uint32_t count = address != NULL, loads = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const KirInstruction *definer = seen[i]->definer;
+        loads += definer && definer->ptx->opcode == PTX_OP_LD &&
+                 ptx_types[definer->ptx->types[0]].bits == 64;
+        if (definer && !kir_index_sources(definer->ptx)) continue;
+        const KirValues *sources = definer ? &definer->reads : &seen[i]->inputs;
+        for (size_t j = 0; j < sources->count && count < MOST_VALUES_SEARCHED; j++) {
+            uint32_t place = 0;
+            while (place < count && seen[place] != sources->items[j]) place++;
+            if (place == count) seen[count++] = sources->items[j];
+        }
+    }
+    return loads > 1;
 }

@@ -20,3 +20,7 @@ uint32_t kir_index_sources(const PtxInstruction *instruction);
 
 /* Whether an instruction that has such sources may itself wrap. */
 bool kir_may_wrap(const PtxInstruction *instruction);
+
+/* Whether two loaded 64-bit numbers go into the address: a pointer, and so an offset of that width.
+ */
+bool kir_has_wide_offset(const KirValue *address);

@@ -9,8 +9,6 @@
  * follows them: once a test has failed their loads are left out, and the cold path starts over. */
 #include "gpu/guard/bounds/guarder.h"
 
-#include <stdlib.h>
-
 /* Stages that share a branch. */
 typedef struct Run {
     const Stage *first, *last;
@@ -171,7 +169,7 @@ static void write_run(Guarder *g, Run run) {
 static void write_stages(Guarder *g, const Stages *stages) {
     const Stage *first = stages->items, *last = first + stages->count - 1;
     for (const Stage *stage = first; stage <= last; stage++) {
-        if (stage < last && !stage->stores && !getenv("X_NOSPEC")) continue;
+        if (stage < last && !stage->stores) continue;
         write_run(g, (Run){first, stage});
         first = stage + 1;
     }

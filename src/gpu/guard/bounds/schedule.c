@@ -7,13 +7,14 @@
  * length. */
 #include "gpu/guard/bounds/guarder.h"
 
-#define LONGEST_STRETCH 96
+#define LONGEST_STRETCH 160
 
 typedef struct Item {
     KirValues reads, writes;
     KirValues tested; /* what its guard reads */
     uint32_t stage;
     bool loads, stores;
+    PtxSpace space; /* generic if it must keep its place among the accesses of all spaces */
     bool is_before; /* its stage's test */
 } Item;
 
@@ -59,6 +60,12 @@ static void add_tested(Guarder *g, Item *item, const KirInstruction *access, Ptx
     if (value) ARENA_PUSH(&g->scratch, &item->tested, value);
 }
 
+/* A load that is as good as a number: nothing stores to its place, and no register chooses that. */
+static bool is_constant(const PtxInstruction *instruction) {
+    return instruction->opcode == PTX_OP_LD && instruction->operands[1].reg == PTX_NO_REGISTER &&
+           (instruction->space == PTX_SPACE_CONST || instruction->space == PTX_SPACE_PARAM);
+}
+
 static Item describe(Guarder *g, uint32_t position) {
     const KirInstruction *kir = &g->function->instructions[position];
     const PtxInstruction *instruction = kir->ptx;
@@ -72,7 +79,9 @@ static Item describe(Guarder *g, uint32_t position) {
         add_tested(g, &item, kir, instruction->predicate);
     }
     bool is_ordered = instruction->order > PTX_ORDER_WEAK;
-    item.loads = ptx_effects(instruction) & PTX_READS;
+    item.space = is_ordered ? PTX_SPACE_GENERIC : instruction->space;
+    item.loads =
+        ptx_effects(instruction) & PTX_READS && !(is_constant(instruction) && !sites.count);
     item.stores = is_ordered || (ptx_effects(instruction) & PTX_WRITES);
     return item;
 }
@@ -87,9 +96,14 @@ static bool overlap(const KirValues *a, const KirValues *b) {
     return false;
 }
 
+static bool may_conflict(const Item *a, const Item *b) {
+    bool are_apart =
+        a->space != b->space && a->space != PTX_SPACE_GENERIC && b->space != PTX_SPACE_GENERIC;
+    return !are_apart && ((a->stores && (b->loads || b->stores)) || (a->loads && b->stores));
+}
+
 static bool depends(const Item *later, const Item *earlier) {
-    return (later->stores && (earlier->loads || earlier->stores)) ||
-           (later->loads && earlier->stores) || overlap(&later->reads, &earlier->writes) ||
+    return may_conflict(later, earlier) || overlap(&later->reads, &earlier->writes) ||
            overlap(&later->writes, &earlier->reads) || overlap(&later->writes, &earlier->writes);
 }
 

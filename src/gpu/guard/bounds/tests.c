@@ -199,9 +199,11 @@ static PtxOperand test_span(Guarder *g, const SiteList *sites, const KirSite *le
 
 PtxOperand quick_test(Guarder *g, const SiteList *sites, PtxOperand failed) {
     KirBuilder *b = &g->builder;
+    uint32_t spans = 0;
     for (size_t i = 0; i < sites->count; i++) {
         const KirSite *site = sites->items[i];
         if (!leads_span(sites, i)) continue;
+        *g->f->most_spans = max_u64(*g->f->most_spans, ++spans);
         if (!may_be_idle(site)) {
             failed = test_span(g, sites, site, failed);
             continue;

@@ -2,12 +2,11 @@
  *
  * Those of a kernel's pointer parameters are in its ticket. Each root register has one beside it,
  * which follows it through moves and selects. Where a pointer enters, by a load or as an argument,
- * its window comes from the control block's cache, without a branch. On a miss it stays empty, so
+ * its window comes from the control block's cache. On a miss it stays empty, so
  * the first access takes the cold path, which searches the table and fills both window and cache.
  * Unclear accesses keep the window of the object that they last touched. Shared, constant and local
  * objects are in no table, so each thread keeps a list of them. */
 #include "gpu/guard/bounds/guarder.h"
-#include <stdlib.h>
 
 #define LONGEST_WAY_TO_LINK 5
 #define MOST_WAYS_TO_LINK 4
@@ -124,24 +123,36 @@ static void empty_unless_inside(Guarder *g, PtxOperand root) {
              KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].high, kir_number(0)));
 }
 
-/* Loads a slot of the cache where `condition` holds. */
-static void probe(Guarder *g, PtxOperand root, PtxOperand condition, int64_t slots_at,
-                  unsigned shift, unsigned slots) {
+/* Returns whether the root is outside what it has found. */
+static PtxOperand probe(Guarder *g, PtxOperand root, PtxOperand level) {
     KirBuilder *b = &g->builder;
     WindowRegisters window = g->root_windows[root.reg];
-    PtxOperand slot = KIR_VALUE(b, "shr.u32", KIR_VALUE(b, "cvt.u32.u64", root), kir_number(shift));
-    slot = KIR_VALUE(b, "and.b32", slot, kir_number(slots - 1));
+    PtxOperand shift = KIR_VALUE(b, "mad.lo.s32", level, kir_number(-CACHE_SHIFT_STEP),
+                                 kir_number(CACHE_FIRST_SHIFT));
+    PtxOperand slot = KIR_VALUE(b, "shr.u32", KIR_VALUE(b, "cvt.u32.u64", root), shift);
+    slot = KIR_VALUE(b, "and.b32", slot, kir_number(CACHE_SLOTS - 1));
+    slot = KIR_VALUE(b, "mad.lo.u32", level, kir_number(CACHE_SLOTS), slot);
     PtxOperand place =
         KIR_VALUE(b, "mad.wide.u32", slot, kir_number(sizeof(Window)), g->f->control);
-    kir_when(condition, KIR_EMIT(b, "ld.global.v2.b64", KIR_VECTOR(b, window.low, window.high),
-                                 kir_address(place, slots_at)));
+    KIR_EMIT(b, "ld.global.v2.b64", KIR_VECTOR(b, window.low, window.high),
+             kir_address(place, offsetof(ControlBlock, cache)));
+    return is_outside_window(g, root);
 }
 
+/* The later levels are a loop, since the compiler would make every thread pay for straight code. */
 static void look_in_cache(Guarder *g, PtxOperand root) {
-    probe(g, root, kir_register(PTX_NO_REGISTER), offsetof(ControlBlock, cache.by_page), PAGE_SHIFT,
-          PAGE_SLOTS);
-    probe(g, root, is_outside_window(g, root), offsetof(ControlBlock, cache.by_line), LINE_SHIFT,
-          LINE_SLOTS);
+    KirBuilder *b = &g->builder;
+    PtxOperand again = kir_new_label(b), found = kir_new_label(b);
+    PtxOperand level = KIR_VALUE(b, "mov.u32", kir_number(0));
+    kir_branch(b, kir_not(probe(g, root, level)), found);
+    kir_place(b, again);
+    b->pragma = "\"nounroll\"";
+    KIR_EMIT(b, "add.u32", level, level, kir_number(1));
+    PtxOperand missed = probe(g, root, level);
+    kir_branch(b, KIR_VALUE(b, "setp.lt.and.u32", level, kir_number(CACHE_LEVELS - 1), missed),
+               again);
+    empty_unless_inside(g, root);
+    kir_place(b, found);
 }
 
 /* A load at this offset whose result may become the value unchanged; or null. */
@@ -167,7 +178,7 @@ static const KirInstruction *find_link(const KirValue *value, int64_t offset, un
  * member was followed twice before. The next node is then most often in the same allocation. */
 static PtxRegister find_previous_node(const Guarder *g, const KirValue *pointer) {
     const KirInstruction *load = pointer ? pointer->definer : NULL, *earlier = load;
-    if (!load || load->ptx->opcode != PTX_OP_LD || getenv("X_NOCHAIN")) return PTX_NO_REGISTER;
+    if (!load || load->ptx->opcode != PTX_OP_LD) return PTX_NO_REGISTER;
     for (int i = 0; i < 2 && earlier; i++)
         earlier = find_link(kir_source(earlier, 1), load->ptx->operands[1].offset, 0);
     KIR_FOR_EACH_SITE (site, g->f->sites, load->ptx) {
@@ -184,10 +195,8 @@ static void set_window(Guarder *g, PtxOperand root, WindowRegisters window) {
 
 static void guess_window(Guarder *g, PtxOperand root, const KirValue *pointer) {
     PtxRegister previous = find_previous_node(g, pointer);
-    if (previous == PTX_NO_REGISTER)
-        look_in_cache(g, root);
-    else
-        set_window(g, root, g->root_windows[previous]);
+    if (previous == PTX_NO_REGISTER) return look_in_cache(g, root);
+    set_window(g, root, g->root_windows[previous]);
     empty_unless_inside(g, root);
 }
 
