@@ -22,6 +22,12 @@ typedef struct Refusal {
     char detail[240];
 } Refusal;
 
+/* A call of the real driver whose arguments are all integers or pointers. */
+typedef struct OriginalCall {
+    void (*function)(void);
+    uint64_t words[6];
+} OriginalCall;
+
 typedef struct Call {
     const char *name; /* as the program spelled it: "cudaMalloc", "cuMemAlloc", "<<<>>>" */
     StackId site;     /* see call_site */
@@ -34,6 +40,11 @@ typedef struct Call {
      * arguments has become, as "dst,src,count,stream"; or CALL_SAME_PARAMETERS. */
     const char *driver_parameters;
     uint32_t fill_size; /* in a driver's memset: the bytes of the value that repeat, if not one */
+    bool loads_module;  /* and no library: it is one context's, and is compiled at once */
+
+    /* Null unless the runtime call cannot say all that the program's driver call does. Then the GPU
+     * engine makes this one in its place. */
+    const OriginalCall *original;
 } Call;
 
 /* Each argument is in the place that the runtime call has it in. */

@@ -1,7 +1,6 @@
-/* The table of an engine that has contexts of its own, and answers for the driver as well. */
+/* The table of an engine that answers for the driver as well. */
 #pragma once
 
-#include "api/context.h"
 #include "api/driver_types.h"
 #include "api/runtime.h"
 
@@ -13,10 +12,6 @@ typedef struct PointerFacts {
 } PointerFacts;
 
 typedef struct DriverServices {
-    /* From now on this thread's calls on that device are that context's. One begins with its first
-     * call, and cudaDeviceReset ends it. */
-    void (*enter_context)(ContextRef context);
-
 #define SERVICE(name, parameters, arguments) cudaError_t(*name) parameters;
 #include "api/driver_services.def"
 } DriverServices;

@@ -5,6 +5,7 @@
  * between allocations, and is slow to hand out a freed address again. */
 #pragma once
 
+#include "api/context.h"
 #include "api/facts.h"
 
 struct DriverServices;
@@ -62,6 +63,10 @@ typedef struct Engine {
     /* Both are null where those calls go to a real driver. */
     const struct VirtualMemory *virtual_memory;
     const struct DriverServices *driver_services;
+
+    /* From now on this thread's calls on that device are that context's, and cudaDeviceReset ends
+     * it. `handle` is null if it has ended. On a GPU the caller makes that current. */
+    void (*enter_context)(ContextRef context, void *handle);
 
     /* Gives the module's __managed__ variables their addresses. */
     cudaError_t (*init_module)(Module *module);

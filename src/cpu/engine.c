@@ -77,7 +77,6 @@ static cudaError_t end_call(cudaError_t error) {
 #include "api/driver_services.def"
 
 static const DriverServices driver_services = {
-    .enter_context = context_enter,
 #define SERVICE(name, parameters, arguments) .name = locked_##name,
 #include "api/driver_services.def"
 };
@@ -217,6 +216,7 @@ const Engine *cpu_engine_start(const Observer *observer) {
         .calls = &calls,
         .virtual_memory = &virtual_memory,
         .driver_services = &driver_services,
+        .enter_context = context_enter,
         .init_module = init_module,
         .unload_module = unload_module,
         .list_module = list_module,

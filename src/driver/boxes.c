@@ -129,7 +129,9 @@ static CUresult copy_between_peers(const CUDA_MEMCPY3D_PEER *pCopy, const CUstre
     if (in.kind != cudaMemcpyDeviceToDevice) return copy_box(BOX_OF_3D(pCopy), stream);
     struct cudaMemcpy3DPeerParms copy = {in.srcArray, in.srcPos, in.srcPtr, from,     in.dstArray,
                                          in.dstPos,   in.dstPtr, to,        in.extent};
-    return stream ? RUN(cudaMemcpy3DPeerAsync(&copy, *stream)) : RUN(cudaMemcpy3DPeer(&copy));
+    if (!stream) return RUN_AS(cudaMemcpy3DPeer(&copy), real_call, (uintptr_t)pCopy);
+    return RUN_AS(cudaMemcpy3DPeerAsync(&copy, *stream), real_call, (uintptr_t)pCopy,
+                  (uintptr_t)*stream);
 }
 
 CUresult driver_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy) {

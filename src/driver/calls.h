@@ -29,13 +29,29 @@ extern _Thread_local AnyFunction real_call;
 bool context_is_absent_on_gpu(void);
 void context_undo_runtimes_choice(void);
 
-/* The real driver's function, by the name that it exports. */
-#define REAL(name) ((__typeof__(name) *)real_driver(#name))
+/* RUN where the runtime call only comes close. It is checked, but on a GPU `function` of the real
+ * driver is what runs, with the arguments that follow. */
+#define RUN_AS(call, function, ...)                                                                \
+    __extension__({                                                                                \
+        OriginalCall original = {(AnyFunction)(function), {__VA_ARGS__}};                          \
+        current_call.original = real_driver ? &original : NULL;                                    \
+        CUresult answered = RUN(call);                                                             \
+        current_call.original = NULL;                                                              \
+        answered;                                                                                  \
+    })
+
+/* The real driver's function, by the name that it exports. Null on the CPU engine. */
+#define REAL(name)                                                                                 \
+    __extension__({                                                                                \
+        static _Atomic AnyFunction looked_up;                                                      \
+        if (!looked_up && real_driver) looked_up = real_driver(#name);                             \
+        (__typeof__(name) *)looked_up;                                                             \
+    })
 
 /* The same for the call that is being made, in whichever twin the program chose. */
 #define PASS_ON(name) ((__typeof__(name) *)real_call)
 
-/* The same for one that fills memory or waits, of which the engine must hear. */
+/* The same for one that waits, of which the engine must hear. */
 #define PASS_WORK_ON(name) (unseen_work_tell(NULL, UNSEEN_WAITS | UNSEEN_WRITES), PASS_ON(name))
 
 /* A kernel that we know nothing of may also wait for work that comes later. */

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 
 #define MAX_STACK_DEPTH 128
+#define NO_VISIT (-1)
 
 static struct {
     pthread_mutex_t lock;
@@ -21,7 +22,7 @@ static struct {
 
 static atomic_bool is_initialized;
 
-/* On a GPU, runtimes start primary contexts without our knowing which. */
+/* On a GPU, hidden runtimes start primary contexts without our knowing which. */
 static atomic_bool runtime_holds_primaries;
 
 static _Thread_local struct {
@@ -56,6 +57,10 @@ void driver_note_hidden_runtime(void) {
     if (real_driver && !runtime_holds_primaries) runtime_holds_primaries = true;
 }
 
+bool contexts_are_shared_with_hidden_runtime(void) {
+    return runtime_holds_primaries;
+}
+
 void driver_note_runtime_call(void) {
     if (!real_driver) context_note_init();
 }
@@ -64,8 +69,7 @@ void driver_note_runtime_call(void) {
 static Context *add(ContextKind kind, CUdevice device, CUcontext real) {
     Context *context = HEAP_NEW(Context);
     *context = (Context){.kind = kind,
-                         .handle = real && kind != CONTEXT_CREATED ? real : (CUcontext)context,
-                         .real = real,
+                         .handle = real ? real : (CUcontext)context,
                          .is_active = kind != CONTEXT_PRIMARY,
                          .ref.device = device,
                          .serial = life_next_serial()};
@@ -94,15 +98,13 @@ CUresult context_primary(CUdevice device, Context **context) {
     return result;
 }
 
-CUresult context_create(CUdevice device, Context **context) {
-    Context *primary;
-    TRY(context_primary(device, &primary));
+CUresult context_create(CUdevice device, CUcontext real, Context **context) {
     capture_call_site();
     contexts_lock();
     size_t id = PRIMARY_CONTEXT + 1;
     while (id < CONTEXT_ID_COUNT && contexts.created[id]) id++;
     if (id < CONTEXT_ID_COUNT) {
-        *context = contexts.created[id] = add(CONTEXT_CREATED, device, primary->real);
+        *context = contexts.created[id] = add(CONTEXT_CREATED, device, real);
         (*context)->made = (Step){current_call.name, call_site()};
         (*context)->ref.id = id;
     }
@@ -121,6 +123,14 @@ CUresult context_of(const Life *life, Context **context) {
     *context = record_of(life_context(life));
     contexts_unlock();
     return *context ? CUDA_SUCCESS : context_primary(life->device, context);
+}
+
+const Context *context_elsewhere(ContextRef context) {
+    if (context_is_same(context, life_context_on(engine_current_device()))) return NULL;
+    contexts_lock();
+    const Context *record = record_of(context);
+    contexts_unlock();
+    return record;
 }
 
 bool context_is_active(const Context *context) {
@@ -148,40 +158,25 @@ bool context_release(Context *primary, bool *was_last) {
 
 /* ---- The stack ---- */
 
-static void enter_top(void) {
-    devices_enter_context(top() ? top()->ref : (ContextRef){0});
+/* Null for one that was destroyed, which the real driver has freed. */
+static CUcontext live_handle(const Context *context) {
+    bool exists = context && (context->kind == CONTEXT_PRIMARY || context->is_active);
+    return exists ? context->handle : NULL;
+}
+
+/* cudaSetDevice would start the primary context beside such a one. */
+static bool is_for_real_driver(const Context *context) {
+    return real_driver && context && context->kind != CONTEXT_PRIMARY;
+}
+
+static void enter(const Context *context) {
+    devices_enter_context(context ? context->ref : (ContextRef){0}, live_handle(context));
 }
 
 static void replace_top(Context *context) {
     if (stack.depth == 0) stack.depth = 1;
     stack.items[stack.depth - 1] = context;
-    enter_top();
-}
-
-/* On a GPU, code that we do not see may have changed the current context. */
-static void follow_real_driver(void) {
-    CUcontext real = NULL;
-    CUdevice device;
-    Context *context;
-    REAL(cuCtxGetCurrent)(&real);
-    if (!real && top()) {
-        stack.depth = 0;
-        enter_top();
-    }
-    if (!real || (top() && top()->real == real)) return;
-    if (REAL(cuCtxGetDevice)(&device) != CUDA_SUCCESS ||
-        context_primary(device, &context) != CUDA_SUCCESS) {
-        return;
-    }
-    contexts_lock();
-    context = map_get(&contexts.by_handle, (uintptr_t)real);
-    replace_top(context ? context : add(CONTEXT_FOREIGN, device, real));
-    contexts_unlock();
-}
-
-Context *context_current(void) {
-    if (real_driver) follow_real_driver();
-    return top();
+    enter(context);
 }
 
 static CUcontext real_current(void) {
@@ -190,23 +185,49 @@ static CUcontext real_current(void) {
     return real;
 }
 
+/* On a GPU, code that we do not see may have changed the current context. */
+static void follow_real_driver(void) {
+    CUcontext real = real_current();
+    if (real == live_handle(top()) || (top() && real == top()->handle)) return;
+    if (!real) {
+        stack.depth = 0;
+        enter(NULL);
+        return;
+    }
+    CUdevice device;
+    Context *context = context_find(real);
+    if (!live_handle(context)) {
+        if (REAL(cuCtxGetDevice)(&device) != CUDA_SUCCESS ||
+            context_primary(device, &context) != CUDA_SUCCESS)
+            return;
+        contexts_lock();
+        if (context->handle != real) context = add(CONTEXT_FOREIGN, device, real);
+        contexts_unlock();
+    }
+    replace_top(context);
+}
+
+Context *context_current(void) {
+    if (real_driver) follow_real_driver();
+    return top();
+}
+
 bool context_is_absent_on_gpu(void) {
-    return real_driver && !top() && !real_current();
+    return real_driver && !live_handle(top()) && !real_current();
 }
 
 void context_undo_runtimes_choice(void) {
-    if (!top() && real_current()) REAL(cuCtxSetCurrent)(NULL);
+    if (!live_handle(top()) && real_current()) REAL(cuCtxSetCurrent)(NULL);
 }
 
 /* Tells the runtime, and the real driver, what is now on top. */
 static CUresult bind_top(void) {
     Context *context = top();
-    bool is_usable = context && (context->kind == CONTEXT_PRIMARY || context->is_active);
-    enter_top();
-    if (is_usable && context->ref.device != engine_current_device()) {
+    enter(context);
+    if (live_handle(context) && !is_for_real_driver(context) &&
+        context->ref.device != engine_current_device())
         TRY(RUN(cudaSetDevice(context->ref.device)));
-    }
-    return real_driver ? REAL(cuCtxSetCurrent)(context ? context->real : NULL) : CUDA_SUCCESS;
+    return real_driver ? REAL(cuCtxSetCurrent)(live_handle(context)) : CUDA_SUCCESS;
 }
 
 CUresult context_push(Context *context) {
@@ -230,18 +251,27 @@ CUresult context_set(Context *context) {
 int context_visit_device(CUdevice device) {
     context_current();
     int earlier = engine_current_device();
+    if (device == earlier) return NO_VISIT;
     engine_calls.cudaSetDevice(device);
     return earlier;
 }
 
 int context_visit(const Context *context) {
-    int earlier = context_visit_device(context->ref.device);
-    devices_enter_context(context->ref);
+    if (!context) return NO_VISIT;
+    context_current();
+    int earlier = engine_current_device();
+    if (is_for_real_driver(context))
+        REAL(cuCtxSetCurrent)(live_handle(context));
+    else
+        engine_calls.cudaSetDevice(context->ref.device);
+    enter(context);
     return earlier;
 }
 
 void context_return(int earlier_device) {
-    engine_calls.cudaSetDevice(earlier_device);
+    if (earlier_device == NO_VISIT) return;
+    if (!is_for_real_driver(top()) && engine_current_device() != earlier_device)
+        engine_calls.cudaSetDevice(earlier_device);
     bind_top();
 }
 
@@ -327,8 +357,7 @@ CUresult context_device(CUcontext handle, CUdevice *device) {
 
 static void start_for_runtime(int device, bool is_chosen) {
     Context *primary;
-    driver_note_hidden_runtime();
-    if (real_driver && !top()) return;
+    driver_note_runtime_call();
     if (context_primary(device, &primary) != CUDA_SUCCESS) return;
     contexts_lock();
     context_activate(primary);
@@ -337,19 +366,20 @@ static void start_for_runtime(int device, bool is_chosen) {
     if (is_chosen) replace_top(primary);
 }
 
+static bool is_held_by_runtime(const Context *context) {
+    return context && context->is_active && context->is_runtimes;
+}
+
 static cudaError_t need_for_runtime(void) {
-    const Context *context = top();
-    if (context && context->kind == CONTEXT_CREATED) context = context_current();
-    if (context && context->kind == CONTEXT_CREATED) {
-        if (context->is_active) return cudaSuccess;
+    if (LIKELY(is_held_by_runtime(top()))) return cudaSuccess;
+    const Context *context = context_current();
+    if (!context || context->kind == CONTEXT_PRIMARY) {
+        start_for_runtime(engine_current_device(), true);
+    } else if (!context->is_active) {
         blame_bad_context(context);
         invocation->is_judged = true;
         return cudaErrorDeviceUninitialized;
     }
-    if (real_driver)
-        driver_note_hidden_runtime();
-    else if (!context || !context->is_active || !context->is_runtimes)
-        start_for_runtime(engine_current_device(), true);
     return cudaSuccess;
 }
 

@@ -1,7 +1,7 @@
 /* Contexts, and each thread's stack of them.
  *
- * The CPU engine keeps contexts apart. On a GPU, one that the program creates is its device's
- * primary context underneath, and only the ledger tells what belongs to it. */
+ * On a GPU each is the real driver's, which has only the top of the stack. Whether a primary
+ * context is active is ours to say, since we and the engine's runtime keep it retained. */
 #pragma once
 
 #include "check/ledger/life.h"
@@ -17,8 +17,7 @@ typedef struct Context {
     /* These never change. */
     ContextKind kind;
     ContextRef ref;
-    CUcontext handle; /* the program's; on a GPU the real driver's, unless it is CONTEXT_CREATED */
-    CUcontext real;   /* what is current in the real driver when this is */
+    CUcontext handle; /* on a GPU, the real driver's */
     Step made;
 
     /* Any thread reads these without the lock. */
@@ -61,10 +60,18 @@ Context *context_current(void);
 Context *context_find(CUcontext handle);
 
 CUresult context_primary(CUdevice device, Context **context);
-CUresult context_create(CUdevice device, Context **context);
+
+/* `real` is null on the CPU engine. */
+CUresult context_create(CUdevice device, CUcontext real, Context **context);
 
 /* The one that something in the ledger belongs to. */
 CUresult context_of(const Life *life, Context **context);
+
+/* Null if this thread works in that context already, or if it is destroyed. */
+const Context *context_elsewhere(ContextRef context);
+
+/* Whether a runtime that we do not see has called the real driver. */
+bool contexts_are_shared_with_hidden_runtime(void);
 
 bool context_is_active(const Context *context);
 
@@ -80,7 +87,17 @@ CUresult context_pop(void);
 /* Replaces the top of the stack. */
 CUresult context_set(Context *context);
 
-/* Each makes the runtime work there until `context_return`, and leaves the stack alone. */
+/* Each makes the runtime work there until `context_return`, and leaves the stack alone. A null
+ * context changes nothing. */
 int context_visit(const Context *context);
 int context_visit_device(CUdevice device);
 void context_return(int earlier_device);
+
+/* Evaluates a CUresult during such a visit. */
+#define WITHIN(context, result)                                                                    \
+    __extension__({                                                                                \
+        int earlier_device = context_visit(context);                                               \
+        CUresult visited = (result);                                                               \
+        context_return(earlier_device);                                                            \
+        visited;                                                                                   \
+    })

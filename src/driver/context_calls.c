@@ -25,11 +25,8 @@ static CUresult primary_of(CUdevice device, Context **primary) {
     return context_primary(device, primary);
 }
 
-static CUresult end_context(const Context *context) {
-    int earlier = context_visit(context);
-    CUresult result = RUN(cudaDeviceReset());
-    context_return(earlier);
-    return result;
+static CUresult end_primary(const Context *primary) {
+    return WITHIN(primary, RUN(cudaDeviceReset()));
 }
 
 CUresult driver_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice device) {
@@ -62,20 +59,18 @@ CUresult driver_cuDevicePrimaryCtxRelease_v2(CUdevice device) {
     bool was_last;
     TRY(primary_of(device, &primary));
     if (!context_release(primary, &was_last)) return blame_extra_release(device);
-    return was_last && context_is_active(primary) ? end_context(primary) : CUDA_SUCCESS;
+    return was_last && context_is_active(primary) ? end_primary(primary) : CUDA_SUCCESS;
 }
 
 CUresult driver_cuDevicePrimaryCtxReset_v2(CUdevice device) {
     Context *primary;
     TRY(primary_of(device, &primary));
-    return end_context(primary);
+    return end_primary(primary);
 }
 
 /* The runtime adds cudaDeviceMapHost for a primary context. */
 static unsigned flags_of(const Context *context) {
     unsigned flags = 0;
-    if (context->kind == CONTEXT_CREATED && !engine_in_use()->driver_services)
-        return context->flags;
     int earlier = context_visit(context);
     engine_calls.cudaGetDeviceFlags(&flags);
     context_return(earlier);
@@ -108,11 +103,7 @@ static CUresult check_flags(unsigned flags) {
 static CUresult set_flags(Context *context, unsigned flags) {
     TRY(check_flags(flags));
     context->flags = flags;
-    if (context->kind == CONTEXT_CREATED && !engine_in_use()->driver_services) return CUDA_SUCCESS;
-    int earlier = context_visit(context);
-    CUresult result = RUN(cudaSetDeviceFlags(flags & ~CORE_DUMP_FLAGS));
-    context_return(earlier);
-    return result;
+    return WITHIN(context, RUN(cudaSetDeviceFlags(flags & ~CORE_DUMP_FLAGS)));
 }
 
 CUresult driver_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
@@ -122,9 +113,27 @@ CUresult driver_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
 }
 
 CUresult driver_cuCtxSetFlags(unsigned flags) {
-    Context *context = context_current();
-    if (real_driver && context->kind != CONTEXT_CREATED) return PASS_ON(cuCtxSetFlags)(flags);
-    return set_flags(context, flags);
+    return real_driver ? PASS_ON(cuCtxSetFlags)(flags) : set_flags(context_current(), flags);
+}
+
+static CUresult create_on_gpu(CUctxCreateParams *options, unsigned flags, CUdevice device,
+                              Context **context) {
+    CUcontext real;
+    TRY(REAL(cuCtxCreate_v4)(&real, options, flags, device));
+    REAL(cuCtxPopCurrent_v2)(&real);
+    CUresult result = context_create(device, real, context);
+    if (result != CUDA_SUCCESS) REAL(cuCtxDestroy_v2)(real);
+    return result;
+}
+
+static CUresult create_on_cpu(const CUctxCreateParams *options, CUdevice device,
+                              Context **context) {
+    Context *primary;
+    if (options && (options->numExecAffinityParams > 0 || options->cigParams))
+        return driver_lacks("contexts that get a share of a device");
+    TRY(context_primary(device, &primary));
+    TRY(primary->fault);
+    return context_create(device, NULL, context);
 }
 
 CUresult driver_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *options, unsigned flags,
@@ -133,26 +142,21 @@ CUresult driver_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *options, unsi
     REQUIRE_POINTER(pctx);
     TRY(driver_check_device(device));
     TRY(check_flags(flags));
-    if (options && (options->numExecAffinityParams > 0 || options->cigParams)) {
-        return driver_lacks("contexts that get a share of a device");
-    }
-    TRY(context_primary(device, &context));
-    TRY(context->fault);
-    TRY(context_create(device, &context));
+    TRY(real_driver ? create_on_gpu(options, flags, device, &context)
+                    : create_on_cpu(options, device, &context));
     *pctx = context->handle;
     TRY(context_push(context));
-    return set_flags(context, flags);
+    return real_driver ? CUDA_SUCCESS : set_flags(context, flags);
 }
 
-/* After a kernel's fault, the process can create no other context on the device. */
+/* During a visit. After a kernel's fault, the process can create no other context on the device. */
 static CUresult end_created(const Context *context) {
-    Context *primary;
-    TRY(context_primary(context->ref.device, &primary));
-    int earlier = context_visit(context);
-    if (engine_sticky_error() != cudaSuccess) primary->fault = result_of(engine_sticky_error());
-    CUresult result = RUN(cudaDeviceReset());
-    context_return(earlier);
-    return result;
+    if (!real_driver && engine_sticky_error() != cudaSuccess) {
+        Context *primary;
+        TRY(context_primary(context->ref.device, &primary));
+        primary->fault = result_of(engine_sticky_error());
+    }
+    return RUN_AS(cudaDeviceReset(), REAL(cuCtxDestroy_v2), (uintptr_t)context->handle);
 }
 
 CUresult driver_cuCtxDestroy_v2(CUcontext ctx) {
@@ -167,7 +171,7 @@ CUresult driver_cuCtxDestroy_v2(CUcontext ctx) {
     }
 
     bool is_current = context_current() == context;
-    TRY(end_created(context));
+    TRY(WITHIN(context, end_created(context)));
     return is_current ? context_pop() : CUDA_SUCCESS;
 }
 
@@ -254,9 +258,8 @@ CUresult driver_cuCtxGetDevice(CUdevice *device) {
 
 CUresult driver_cuCtxGetFlags(unsigned *flags) {
     REQUIRE_POINTER(flags);
-    const Context *context = context_current();
-    if (real_driver && context->kind != CONTEXT_CREATED) return PASS_ON(cuCtxGetFlags)(flags);
-    *flags = flags_of(context);
+    if (real_driver) return PASS_ON(cuCtxGetFlags)(flags);
+    *flags = flags_of(context_current());
     return CUDA_SUCCESS;
 }
 
@@ -281,46 +284,36 @@ CUresult driver_cuCtxSynchronize_v2(CUcontext ctx) {
     Context *context;
     if (context_is_strange(ctx)) return PASS_WORK_ON(cuCtxSynchronize_v2)(ctx);
     TRY(context_resolve(ctx, false, &context));
-    if (context == context_current()) return RUN(cudaDeviceSynchronize());
-    int earlier = context_visit(context);
-    CUresult result = RUN(cudaDeviceSynchronize());
-    context_return(earlier);
-    return result;
+    return WITHIN(context == context_current() ? NULL : context, RUN(cudaDeviceSynchronize()));
 }
 
 CUresult driver_cuCtxRecordEvent(CUcontext ctx, CUevent event) {
-    Context *context;
-    if (context_is_strange(ctx)) return PASS_WORK_ON(cuCtxRecordEvent)(ctx, event);
-    TRY(context_resolve(ctx, false, &context));
-    if (real_driver) return PASS_WORK_ON(cuCtxRecordEvent)(context->real, event);
-    int earlier = context_visit(context);
-    CUresult result = SERVE(record_context(event));
-    context_return(earlier);
-    if (result == CUDA_SUCCESS) handles_mark_recorded(event);
-    return result;
+    Context *context = NULL;
+    if (!context_is_strange(ctx)) TRY(context_resolve(ctx, false, &context));
+    if (real_driver) return PASS_WORK_ON(cuCtxRecordEvent)(ctx, event);
+    TRY(WITHIN(context, SERVE(record_context(event))));
+    handles_mark_recorded(event);
+    return CUDA_SUCCESS;
 }
 
 CUresult driver_cuCtxWaitEvent(CUcontext ctx, CUevent event) {
-    Context *context;
-    if (context_is_strange(ctx)) return PASS_WORK_ON(cuCtxWaitEvent)(ctx, event);
-    TRY(context_resolve(ctx, false, &context));
-    if (real_driver) return PASS_WORK_ON(cuCtxWaitEvent)(context->real, event);
-    int earlier = context_visit(context);
-    CUresult result = SERVE(hold_context(event));
-    context_return(earlier);
-    return result;
+    Context *context = NULL;
+    if (!context_is_strange(ctx)) TRY(context_resolve(ctx, false, &context));
+    if (real_driver) return PASS_WORK_ON(cuCtxWaitEvent)(ctx, event);
+    return WITHIN(context, SERVE(hold_context(event)));
 }
 
 CUresult driver_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned flags) {
     CUdevice peer;
     REQUIRE_POINTER(peerContext);
     TRY(context_device(peerContext, &peer));
-    return RUN(cudaDeviceEnablePeerAccess(peer, flags));
+    return RUN_AS(cudaDeviceEnablePeerAccess(peer, flags), real_call, (uintptr_t)peerContext,
+                  flags);
 }
 
 CUresult driver_cuCtxDisablePeerAccess(CUcontext peerContext) {
     CUdevice peer;
     REQUIRE_POINTER(peerContext);
     TRY(context_device(peerContext, &peer));
-    return RUN(cudaDeviceDisablePeerAccess(peer));
+    return RUN_AS(cudaDeviceDisablePeerAccess(peer), real_call, (uintptr_t)peerContext);
 }

@@ -25,7 +25,8 @@ CUresult driver_cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr f
     int to_device, from_device;
     TRY(context_device(to_context, &to_device));
     TRY(context_device(from_context, &from_device));
-    return RUN(cudaMemcpyPeer(pointer_of(to), to_device, pointer_of(from), from_device, size));
+    return RUN_AS(cudaMemcpyPeer(pointer_of(to), to_device, pointer_of(from), from_device, size),
+                  real_call, to, (uintptr_t)to_context, from, (uintptr_t)from_context, size);
 }
 
 CUresult driver_cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
@@ -33,8 +34,10 @@ CUresult driver_cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdevice
     int to_device, from_device;
     TRY(context_device(to_context, &to_device));
     TRY(context_device(from_context, &from_device));
-    return RUN(cudaMemcpyPeerAsync(pointer_of(to), to_device, pointer_of(from), from_device, size,
-                                   stream));
+    return RUN_AS(
+        cudaMemcpyPeerAsync(pointer_of(to), to_device, pointer_of(from), from_device, size, stream),
+        real_call, to, (uintptr_t)to_context, from, (uintptr_t)from_context, size,
+        (uintptr_t)stream);
 }
 
 /* ---- Arrays, of which these reach the first row ---- */

@@ -24,8 +24,10 @@ const void *function_handle(const void *function) {
     return kernel ? kernel->handle : function;
 }
 
+/* One whose module has ended stays ours, unless hidden code may have been given its address. */
 bool function_is_strange(const void *function) {
-    return real_driver && function && !kernel_of_function(function);
+    if (!real_driver || !function || kernel_of_function(function)) return false;
+    return !functions_find(function) || contexts_are_shared_with_hidden_runtime();
 }
 
 static CUresult blame_foreign_module(const Life *module) {

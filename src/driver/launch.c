@@ -3,6 +3,7 @@
 
 #include "check/engine.h"
 #include "driver/context.h"
+#include "driver/libraries.h"
 #include "driver/streams.h"
 
 #include <stdio.h>
@@ -46,19 +47,10 @@ static CUresult prepare(ConvertedLaunch *launch, const void *function, dim3 grid
     return result == CUDA_SUCCESS ? result : converted_launch_release(launch, result);
 }
 
-#define NO_VISIT (-1)
-
-/* The runtime launches only on the current device, and the driver on the stream's. */
-static int visit_stream(CUstream stream) {
-    if (stream_is_default(stream)) return NO_VISIT;
-    int device = context_of_stream(stream).device;
-    return device == engine_current_device() ? NO_VISIT : context_visit_device(device);
-}
-
-static CUresult end_visit(int earlier, CUresult result) {
-    if (earlier != NO_VISIT) context_return(earlier);
-    return result;
-}
+/* The runtime launches only on the current device, and the driver in the stream's context. */
+#define RUN_IN_STREAM(stream, call)                                                                \
+    WITHIN(stream_is_default(stream) ? NULL : context_elsewhere(context_of_stream(stream)),        \
+           RUN(call))
 
 CUresult driver_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                                unsigned grid_z, unsigned block_x, unsigned block_y,
@@ -72,11 +64,9 @@ CUresult driver_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned gr
     ConvertedLaunch launch;
     TRY(function_admit_launch(function, stream));
     TRY(prepare(&launch, function, grid, block, shared, arguments, extra));
-    int earlier = visit_stream(stream);
     return converted_launch_release(
-        &launch,
-        end_visit(earlier, RUN(cudaLaunchKernel(launch.node.func, grid, block,
-                                                launch.node.kernelParams, shared, stream))));
+        &launch, RUN_IN_STREAM(stream, cudaLaunchKernel(launch.node.func, grid, block,
+                                                        launch.node.kernelParams, shared, stream)));
 }
 
 CUresult driver_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -89,9 +79,8 @@ CUresult driver_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, 
     }
     dim3 grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
     TRY(function_admit_launch(function, stream));
-    int earlier = visit_stream(stream);
-    return end_visit(earlier, RUN(cudaLaunchCooperativeKernel(function_handle(function), grid,
-                                                              block, arguments, shared, stream)));
+    return RUN_IN_STREAM(stream, cudaLaunchCooperativeKernel(function_handle(function), grid, block,
+                                                             arguments, shared, stream));
 }
 
 /* CUlaunchConfig and CUDA_KERNEL_NODE_PARAMS name these members alike. */
@@ -130,10 +119,9 @@ CUresult driver_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction functi
     TRY(prepare(&launch, function, SHAPE_OF(config), arguments, extra));
     const struct cudaKernelNodeParams *node = &launch.node;
     cudaLaunchConfig_t converted = convert_config(config);
-    int earlier = visit_stream(config->hStream);
     return converted_launch_release(
-        &launch,
-        end_visit(earlier, RUN(cudaLaunchKernelExC(&converted, node->func, node->kernelParams))));
+        &launch, RUN_IN_STREAM(config->hStream,
+                               cudaLaunchKernelExC(&converted, node->func, node->kernelParams)));
 }
 
 /* ---- Nodes ---- */
@@ -145,6 +133,10 @@ const void *function_of_node(const CUDA_KERNEL_NODE_PARAMS *node) {
 
 CUresult launch_convert_node(ConvertedLaunch *launch, const CUDA_KERNEL_NODE_PARAMS *nodeParams) {
     REQUIRE_POINTER(nodeParams);
-    return prepare(launch, function_of_node(nodeParams), SHAPE_OF(nodeParams),
-                   nodeParams->kernelParams, nodeParams->extra);
+    const void *function = function_of_node(nodeParams);
+    TRY(prepare(launch, function, SHAPE_OF(nodeParams), nodeParams->kernelParams,
+                nodeParams->extra));
+    const Kernel *kernel = kernel_of_function(function);
+    launch->context = kernel ? module_context(library_of_kernel(kernel)) : NULL;
+    return CUDA_SUCCESS;
 }

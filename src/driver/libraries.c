@@ -98,9 +98,13 @@ static void blame_machine_code(void) {
 
 /* A cubin stands for the PTX that it was made from, if we know it and the engine takes it. */
 static cudaError_t load(cudaLibrary_t *handle, const void *image, uint32_t max_registers) {
-    DriverLibrary library = {.life = {.serial = life_next_serial(),
-                                      .device = engine_current_device(),
+    ContextRef context = life_context_on(engine_current_device());
+    DriverLibrary library = {.is_module = current_call.loads_module,
+                             .life = {.serial = life_next_serial(),
+                                      .device = context.device,
+                                      .context = context.id,
                                       .made = this_step()}};
+    bool had_no_context = context_is_absent_on_gpu();
     char *ptx = cubin_source(image);
     cudaError_t error = load_image(&library, ptx ? ptx : image, ptx ? image : NULL, max_registers);
     if (error != cudaSuccess && ptx && strcmp(engine_in_use()->name, "gpu") == 0) {
@@ -108,6 +112,7 @@ static cudaError_t load(cudaLibrary_t *handle, const void *image, uint32_t max_r
         error = load_image(&library, image, NULL, max_registers);
     }
     free(ptx);
+    if (had_no_context) context_undo_runtimes_choice();
     if (error != cudaSuccess && current_call.refusal.cause == REFUSED_NO_PTX) blame_machine_code();
     if (error != cudaSuccess) return error;
 
@@ -196,10 +201,10 @@ cudaError_t check_cudaLibraryUnload(cudaLibrary_t library) {
 
 /* ---- Modules ---- */
 
-void library_make_module(cudaLibrary_t handle) {
-    DriverLibrary *library = find_in(&libraries.by_handle, handle);
-    library->life.context = life_context_on(library->life.device).id;
-    library->is_module = true;
+const Context *module_context(cudaLibrary_t handle) {
+    const DriverLibrary *library = find_in(&libraries.by_handle, handle);
+    if (!library || !library->is_module || life_is_over(&library->life)) return NULL;
+    return context_elsewhere(life_context(&library->life));
 }
 
 const Life *module_life(const Kernel *kernel) {

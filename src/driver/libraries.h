@@ -2,7 +2,7 @@
  * kind of record, which the rules for cudaLibrary* keep. Thread-safe. */
 #pragma once
 
-#include "check/ledger/life.h"
+#include "driver/context.h"
 
 #include <cuda_runtime_api.h>
 
@@ -12,10 +12,10 @@ const Life *library_life(const void *handle);
 /* The module of a kernel that a compiler registered gets its record when it is first asked for. */
 cudaLibrary_t library_of_kernel(const Kernel *kernel);
 
-/* Makes a library that was just loaded belong to the current context. */
-void library_make_module(cudaLibrary_t handle);
+/* The context to visit for a module of another. Otherwise null. */
+const Context *module_context(cudaLibrary_t handle);
 
-/* Null unless the kernel is of such a module. */
+/* Null unless the kernel is of a module. */
 const Life *module_life(const Kernel *kernel);
 
 void libraries_end_context(ContextRef context, Ending ending);

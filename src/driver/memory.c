@@ -131,12 +131,10 @@ static CUresult store(void *data, CUpointer_attribute attribute, AttributeValue 
     return CUDA_SUCCESS;
 }
 
-/* The real driver sees the GPU engine's padding and the primary context, not what the program made.
- */
+/* The real driver sees the GPU engine's padding, not what the program made. */
 static bool is_for_real_driver(CUpointer_attribute attribute, CUdeviceptr address) {
     PointerTarget pointee;
-    bool is_ours = attribute == CU_POINTER_ATTRIBUTE_CONTEXT ||
-                   attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ||
+    bool is_ours = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ||
                    attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE;
     return real_driver && !(is_ours && find_live(address, &pointee));
 }

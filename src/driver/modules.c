@@ -1,5 +1,5 @@
 /* The driver's modules and libraries, which are both the runtime's libraries. A module differs only
- * in that it ends with its context. */
+ * in that it belongs to one context, and is compiled as it is loaded. */
 #include "driver/functions.h"
 #include "driver/jit_logs.h"
 #include "driver/libraries.h"
@@ -15,14 +15,18 @@ static bool is_strange(const void *handle) {
         if (is_strange(handle)) return PASS_ON(name)(__VA_ARGS__);                                 \
     } while (0)
 
+static void write_logs(CUresult result, unsigned count, CUjit_option *options, void **values) {
+    jit_logs_write(count, options, values,
+                   result == CUDA_SUCCESS ? "" : current_call.refusal.detail);
+}
+
 CUresult driver_cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *options,
                                   void **values, unsigned count, CUlibraryOption *library_options,
                                   void **library_values, unsigned library_count) {
     CUresult result =
         RUN(cudaLibraryLoadData(library, image, (void *)options, values, count,
                                 (void *)library_options, library_values, library_count));
-    jit_logs_write(count, options, values,
-                   result == CUDA_SUCCESS ? "" : current_call.refusal.detail);
+    write_logs(result, count, options, values);
     return result;
 }
 
@@ -33,16 +37,28 @@ CUresult driver_cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUji
     CUresult result =
         RUN(cudaLibraryLoadFromFile(library, path, (void *)options, values, count,
                                     (void *)library_options, library_values, library_count));
-    jit_logs_write(count, options, values,
-                   result == CUDA_SUCCESS ? "" : current_call.refusal.detail);
+    write_logs(result, count, options, values);
     return result;
+}
+
+/* Only the real driver has its compiler's words. */
+static void log_as_real_driver(const void *image, unsigned count, CUjit_option *options,
+                               void **values) {
+    CUmodule module;
+    if (REAL(cuModuleLoadDataEx)(&module, image, count, options, values) == CUDA_SUCCESS)
+        REAL(cuModuleUnload)(module);
 }
 
 CUresult driver_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                                    CUjit_option *options, void **values) {
-    CUresult result =
-        driver_cuLibraryLoadData((CUlibrary *)module, image, options, values, count, NULL, NULL, 0);
-    if (result == CUDA_SUCCESS) library_make_module((CUlibrary)*module);
+    current_call.loads_module = true;
+    CUresult result = RUN(cudaLibraryLoadData((CUlibrary *)module, image, (void *)options, values,
+                                              count, NULL, NULL, 0));
+    current_call.loads_module = false;
+    if (result != CUDA_SUCCESS && real_driver && count > 0)
+        log_as_real_driver(image, count, options, values);
+    else
+        write_logs(result, count, options, values);
     return result;
 }
 
@@ -51,9 +67,10 @@ CUresult driver_cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 CUresult driver_cuModuleLoad(CUmodule *module, const char *path) {
+    current_call.loads_module = true;
     CUresult result =
         driver_cuLibraryLoadFromFile((CUlibrary *)module, path, NULL, NULL, 0, NULL, NULL, 0);
-    if (result == CUDA_SUCCESS) library_make_module((CUlibrary)*module);
+    current_call.loads_module = false;
     return result;
 }
 
@@ -65,7 +82,7 @@ CUresult driver_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode) {
 
 CUresult driver_cuLibraryUnload(CUlibrary library) {
     UNLESS_OURS(library, cuLibraryUnload, library);
-    return RUN(cudaLibraryUnload(library));
+    return WITHIN(module_context(library), RUN(cudaLibraryUnload(library)));
 }
 
 CUresult driver_cuLibraryGetModule(CUmodule *pMod, CUlibrary library) {
@@ -104,7 +121,8 @@ CUresult driver_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned room, CUli
 CUresult driver_cuLibraryGetGlobal(CUdeviceptr *address, size_t *size, CUlibrary library,
                                    const char *name) {
     UNLESS_OURS(library, cuLibraryGetGlobal, address, size, library, name);
-    return RUN(cudaLibraryGetGlobal((void **)address, size, library, name));
+    return WITHIN(module_context(library),
+                  RUN(cudaLibraryGetGlobal((void **)address, size, library, name)));
 }
 
 /* Each of the rest has the parameters of the call that it uses, so handing on works the same. */

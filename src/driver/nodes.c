@@ -5,10 +5,13 @@
 
 #include <string.h>
 
-/* A node runs where the memory that it names is, so its context only has to be a live one. */
-static CUresult check_context(CUcontext ctx) {
+/* `*context` is the one to visit for a node that names `ctx`. */
+static CUresult find_context(CUcontext ctx, const Context **context) {
     CUdevice device;
-    return context_device(ctx, &device);
+    TRY(context_device(ctx, &device));
+    *context = context_find(ctx);
+    if (*context == context_current()) *context = NULL;
+    return CUDA_SUCCESS;
 }
 
 /* ---- Kernels ---- */
@@ -20,7 +23,8 @@ CUresult driver_cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const 
     ConvertedLaunch launch;
     TRY(launch_convert_node(&launch, kernel));
     return converted_launch_release(
-        &launch, RUN(cudaGraphAddKernelNode(node, graph, after, count, &launch.node)));
+        &launch, WITHIN(launch.context,
+                        RUN(cudaGraphAddKernelNode(node, graph, after, count, &launch.node))));
 }
 
 CUresult driver_cuGraphKernelNodeSetParams_v2(CUgraphNode node,
@@ -29,7 +33,8 @@ CUresult driver_cuGraphKernelNodeSetParams_v2(CUgraphNode node,
         return PASS_ON(cuGraphKernelNodeSetParams)(node, kernel);
     ConvertedLaunch launch;
     TRY(launch_convert_node(&launch, kernel));
-    return converted_launch_release(&launch, RUN(cudaGraphKernelNodeSetParams(node, &launch.node)));
+    return converted_launch_release(
+        &launch, WITHIN(launch.context, RUN(cudaGraphKernelNodeSetParams(node, &launch.node))));
 }
 
 CUresult driver_cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
@@ -39,7 +44,8 @@ CUresult driver_cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgrap
     ConvertedLaunch launch;
     TRY(launch_convert_node(&launch, kernel));
     return converted_launch_release(
-        &launch, RUN(cudaGraphExecKernelNodeSetParams(executable, node, &launch.node)));
+        &launch, WITHIN(launch.context,
+                        RUN(cudaGraphExecKernelNodeSetParams(executable, node, &launch.node))));
 }
 
 CUresult driver_cuGraphKernelNodeGetParams_v2(CUgraphNode node,
@@ -62,9 +68,10 @@ CUresult driver_cuGraphKernelNodeGetParams_v2(CUgraphNode node,
 CUresult driver_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                      size_t count, const CUDA_MEMCPY3D *box, CUcontext ctx) {
     struct cudaMemcpy3DParms copy;
-    TRY(check_context(ctx));
+    const Context *context;
+    TRY(find_context(ctx, &context));
     TRY(box_to_runtime(box, &copy));
-    return RUN(cudaGraphAddMemcpyNode(node, graph, after, count, &copy));
+    return WITHIN(context, RUN(cudaGraphAddMemcpyNode(node, graph, after, count, &copy)));
 }
 
 CUresult driver_cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D *box) {
@@ -76,9 +83,10 @@ CUresult driver_cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D
 CUresult driver_cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node,
                                                const CUDA_MEMCPY3D *box, CUcontext ctx) {
     struct cudaMemcpy3DParms copy;
-    TRY(check_context(ctx));
+    const Context *context;
+    TRY(find_context(ctx, &context));
     TRY(box_to_runtime(box, &copy));
-    return RUN(cudaGraphExecMemcpyNodeSetParams(executable, node, &copy));
+    return WITHIN(context, RUN(cudaGraphExecMemcpyNodeSetParams(executable, node, &copy)));
 }
 
 CUresult driver_cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D *nodeParams) {
@@ -97,22 +105,28 @@ _Static_assert(sizeof(CUDA_MEMSET_NODE_PARAMS) == sizeof(struct cudaMemsetParams
 CUresult driver_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                      size_t count, const CUDA_MEMSET_NODE_PARAMS *fill,
                                      CUcontext ctx) {
-    TRY(check_context(ctx));
-    return RUN(cudaGraphAddMemsetNode(node, graph, after, count, (const void *)fill));
+    const Context *context;
+    TRY(find_context(ctx, &context));
+    return WITHIN(context,
+                  RUN(cudaGraphAddMemsetNode(node, graph, after, count, (const void *)fill)));
 }
 
 CUresult driver_cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode node,
                                                const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext ctx) {
-    TRY(check_context(ctx));
-    return RUN(cudaGraphExecMemsetNodeSetParams(executable, node, (const void *)fill));
+    const Context *context;
+    TRY(find_context(ctx, &context));
+    return WITHIN(context,
+                  RUN(cudaGraphExecMemsetNodeSetParams(executable, node, (const void *)fill)));
 }
 
 /* ---- Any type ---- */
 
 CUresult driver_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph,
                                                CUcontext ctx, unsigned value, unsigned flags) {
-    TRY(check_context(ctx));
-    return RUN(cudaGraphConditionalHandleCreate((void *)handle, graph, value, flags));
+    const Context *context;
+    TRY(find_context(ctx, &context));
+    return WITHIN(context,
+                  RUN(cudaGraphConditionalHandleCreate((void *)handle, graph, value, flags)));
 }
 
 typedef struct ConvertedNode {
@@ -142,14 +156,14 @@ static CUresult convert(const CUgraphNodeParams *nodeParams, ConvertedNode *out)
         memcpy(content, &out->launch.node, sizeof out->launch.node);
         return CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-        TRY(check_context(nodeParams->memcpy.copyCtx));
+        TRY(find_context(nodeParams->memcpy.copyCtx, &out->launch.context));
         return box_to_runtime(&nodeParams->memcpy.copyParams, &out->node.memcpy.copyParams);
     case CU_GRAPH_NODE_TYPE_MEMSET:
         memcpy(content, &nodeParams->memset, sizeof out->node.memset);
-        return check_context(nodeParams->memset.ctx);
+        return find_context(nodeParams->memset.ctx, &out->launch.context);
     case CU_GRAPH_NODE_TYPE_CONDITIONAL:
         memcpy(content, &nodeParams->conditional, sizeof out->node.conditional);
-        return check_context(nodeParams->conditional.ctx);
+        return find_context(nodeParams->conditional.ctx, &out->launch.context);
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
         return driver_lacks("nodes of memory operations that were not captured");
     default:
@@ -166,7 +180,8 @@ CUresult driver_cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgrap
     ConvertedNode out;
     TRY(convert(in, &out));
     CUresult result =
-        RUN(cudaGraphAddNode(node, graph, after, (const void *)edges, count, &out.node));
+        WITHIN(out.launch.context,
+               RUN(cudaGraphAddNode(node, graph, after, (const void *)edges, count, &out.node)));
     if (in->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) in->alloc.dptr = (uintptr_t)out.node.alloc.dptr;
     if (in->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
         in->conditional.phGraph_out = out.node.conditional.phGraph_out;
@@ -177,7 +192,8 @@ CUresult driver_cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *in) {
     if (is_for_real_driver(in)) return PASS_ON(cuGraphNodeSetParams)(node, in);
     ConvertedNode out;
     TRY(convert(in, &out));
-    return converted_launch_release(&out.launch, RUN(cudaGraphNodeSetParams(node, &out.node)));
+    return converted_launch_release(
+        &out.launch, WITHIN(out.launch.context, RUN(cudaGraphNodeSetParams(node, &out.node))));
 }
 
 CUresult driver_cuGraphExecNodeSetParams(CUgraphExec executable, CUgraphNode node,
@@ -185,6 +201,7 @@ CUresult driver_cuGraphExecNodeSetParams(CUgraphExec executable, CUgraphNode nod
     if (is_for_real_driver(in)) return PASS_ON(cuGraphExecNodeSetParams)(executable, node, in);
     ConvertedNode out;
     TRY(convert(in, &out));
-    return converted_launch_release(&out.launch,
-                                    RUN(cudaGraphExecNodeSetParams(executable, node, &out.node)));
+    return converted_launch_release(
+        &out.launch,
+        WITHIN(out.launch.context, RUN(cudaGraphExecNodeSetParams(executable, node, &out.node))));
 }

@@ -27,7 +27,7 @@ static cudaError_t init_module(Module *module) {
 /* A fault record can be read only while its module is loaded. */
 static void unload_module(Module *module) {
     if (!module->engine_state || exit_has_begun()) return;
-    faults_collect(cuda()->cudaDeviceSynchronize());
+    faults_collect(device_in_use()->has_launched ? cuda()->cudaDeviceSynchronize() : cudaSuccess);
     engine_lock();
     hazards_forget_all();
     module_close(module);
@@ -115,10 +115,7 @@ static bool finish(bool is_final) {
 
 /* CUDA does not work in the child, which has neither the mailboxes nor the parent's launches. */
 static void forget_in_child(void) {
-    for (int i = 0; i < device_limit(); i++) {
-        device_forget(device_numbered(i));
-        device_numbered(i)->mailbox = NULL;
-    }
+    devices_forget_in_child();
     for (size_t i = 0; kernel_numbered(i); i++) kernel_numbered(i)->totals.launches = 0;
     engine_unlock();
 }
@@ -126,6 +123,7 @@ static void forget_in_child(void) {
 static const Engine *start(const Observer *checker, const Platform *chosen) {
     static const Engine engine = {.name = "gpu",
                                   .calls = &gpu_calls,
+                                  .enter_context = device_enter_context,
                                   .init_module = init_module,
                                   .unload_module = unload_module,
                                   .list_module = list_module,

@@ -87,7 +87,7 @@ def test_a_linked_cubin_gives_the_lines_of_inlined_code(tmp_path):
 def test_a_bare_cubin_runs_unguarded_on_a_gpu(tmp_path):
     cubin = compiled(tmp_path, "bare.cubin", "-cubin", "-arch=native")
     result = run(loader(), cubin, "right", engine="gpu")
-    assert (result.status, result.stdout) == (0, "ok\n"), result.stderr
+    assert (result.kinds, result.stdout) == (["unchecked"], "ok\n"), result.stderr
 
 
 MISTAKES = {

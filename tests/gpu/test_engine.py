@@ -157,10 +157,13 @@ def test_a_kernel_that_is_not_selected_runs_unguarded(stage):
     assert set(done.kinds) == {"unchecked"} and done.status != 0 and "fill" in done.stderr
 
 
-def test_the_quarantine_makes_room(stage):
-    done = run_on(stage, build("gpu/quarantine.cu"))
-    done.assert_clean()
-    assert done.stdout == "ok\n"
+def test_the_quarantine_makes_room_in_a_pool_and_is_not_counted(stage):
+    run_on(stage, build("gpu/quarantine.cu"), "pool").assert_ok()
+
+
+def test_the_quarantine_makes_room_on_the_device():
+    """Only the mock's memory is this test's alone."""
+    run_on("mock", build("gpu/quarantine.cu"), "device").assert_ok()
 
 
 @on_gpu

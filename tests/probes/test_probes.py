@@ -28,13 +28,14 @@ UNRECORDED = (
     *("filter.halves(1.39", "filter.halves(0.89"),
 )
 
-# The groups that meet the GPU engine's limits, which docs/gpu.md lists.
+# The lines that meet the GPU engine's limits, which docs/gpu.md lists.
 OTHERWISE_ON_A_GPU = {
-    "api-argument-rules": ("late_ptx.",),
-    "api-driver-calls": ("loading.",),
     "api-mappings": ("mapping.",),
-    "api-pool-reuse": ("counters.",),
+    "api-pool-reuse": ("counters.reserved_after_frees", "counters.reserved_high", "counters.reserved_before"),
 }
+
+# These rest on calls that go straight to the real driver, which the mock lacks.
+BEYOND_THE_MOCK = ("own_work.record_", "own_work.query", "own_work.wait", "own_work.stream_after")
 
 
 def missing_lines(wanted, printed):
@@ -56,6 +57,8 @@ def check_probe(name, tier=None, **how):
     wanted = (HERE / f"{name}.expected").read_text().splitlines()
     if how.get("engine") in ("gpu", "mock"):
         wanted = [line for line in wanted if not line.startswith(OTHERWISE_ON_A_GPU.get(name, ()))]
+    if how.get("engine") == "mock":
+        wanted = [line for line in wanted if not line.startswith(BEYOND_THE_MOCK)]
     assert missing_lines(wanted, done.stdout.splitlines()) == [], done.stdout
     if how.get("engine") not in ("gpu", "mock"):
         others = set(done.stdout.splitlines()) - set(wanted)
@@ -84,12 +87,13 @@ def test_products_are_the_same_in_narrow_vectors():
     check_probe("sm90-products", "interpreter", options=["--avx2"])
 
 
-def test_a_function_from_the_runtime_is_launched_by_the_driver_on_the_mock():
-    check_probe("api-argument-rules", engine="mock")
+@pytest.mark.parametrize("name", ["api-argument-rules", "api-contexts", "api-pool-reuse"])
+def test_gpu_engine_changes_no_answer_of_the_mock(name):
+    check_probe(name, engine="mock", options=["--gpus", "1"])
 
 
 @pytest.mark.gpu
 @needs_gpu
-@pytest.mark.parametrize("name", sorted({*CALLS, *INSTRUCTIONS} - {"api-contexts"}))
+@pytest.mark.parametrize("name", [*CALLS, *INSTRUCTIONS])
 def test_gpu_engine_changes_no_answer(name):
     check_probe(name, engine="gpu")

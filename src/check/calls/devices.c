@@ -1,7 +1,6 @@
 /* Choosing a device, and starting and ending its contexts. */
 #include "check/calls/devices.h"
 
-#include "api/driver_services.h"
 #include "check/calls/rules.h"
 #include "check/host/margins.h"
 #include "check/leaks.h"
@@ -13,18 +12,15 @@
 #include "check/words/streams.h"
 #include "report/activity.h"
 
-#include <string.h>
-
 static const ContextKeeper *keeper;
 
 void devices_adopt_keeper(const ContextKeeper *chosen) {
     keeper = chosen;
 }
 
-void devices_enter_context(ContextRef context) {
-    const DriverServices *services = engine_in_use()->driver_services;
+void devices_enter_context(ContextRef context, void *handle) {
     life_enter_context(context);
-    if (services) services->enter_context(context);
+    engine_in_use()->enter_context(context, handle);
 }
 
 /* The driver API's own calls have seen to their context. */
@@ -127,35 +123,11 @@ static void add_possession(const Allocation *allocation, void *argument) {
         ARRAY_PUSH(&possessions->allocations, *allocation);
 }
 
-static void release_allocation(const Allocation *allocation) {
-    void *base = (void *)(uintptr_t)allocation->base;
-    switch (allocation->allocator) {
-    case ALLOCATOR_DEVICE:
-    case ALLOCATOR_MANAGED: engine_calls.cudaFree(base); break;
-    case ALLOCATOR_PINNED: engine_calls.cudaFreeHost(base); break;
-    case ALLOCATOR_REGISTERED: engine_calls.cudaHostUnregister(base); break;
-    case ALLOCATOR_SYMBOL: ledger_forget(allocation); break; /* the other contexts have it too */
-    default: break;
-    }
-}
-
-static void release_handle(const Handle *handle) {
-    void *value = (void *)handle->value;
-    if (handle->kind == HANDLE_STREAM) engine_calls.cudaStreamDestroy(value);
-    if (handle->kind == HANDLE_EVENT) engine_calls.cudaEventDestroy(value);
-    if (handle->kind == HANDLE_GRAPH_EXEC) engine_calls.cudaGraphExecDestroy(value);
-    if (handle->kind == HANDLE_ARRAY && !strstr(handle->life.made.call, "Level"))
-        engine_calls.cudaFreeArray(value); /* a level belongs to its mipmap */
-}
-
-/* On an engine without contexts, all those of a device are one, so each thing is released. */
-static void end_allocations(ContextRef context, Ending ending, bool releases) {
+static void end_allocations(ContextRef context, Ending ending) {
     Possessions possessions = {context, {0}};
     ledger_each_live(add_possession, &possessions);
-    for (size_t i = 0; i < possessions.allocations.count; i++) {
-        if (releases) release_allocation(&possessions.allocations.items[i]);
+    for (size_t i = 0; i < possessions.allocations.count; i++)
         ledger_end(&possessions.allocations.items[i], ending);
-    }
     ARRAY_FREE(&possessions.allocations);
 }
 
@@ -165,18 +137,17 @@ cudaError_t check_cudaDeviceReset(void) {
     ContextRef context = life_context_on(device);
     if (context.id != PRIMARY_CONTEXT && is_for_keeper()) return cudaSuccess;
     bool is_alone = !keeper || !keeper->has_neighbours(context);
-    bool is_engines = is_alone || engine_in_use()->driver_services;
     Ending ending = this_ending(FATE_RESET);
     margins_judge_all();
-    cudaError_t error = is_engines ? engine_calls.cudaDeviceReset() : cudaSuccess;
+    cudaError_t error = engine_calls.cudaDeviceReset();
     if (error != cudaSuccess) return error;
     if (is_alone) unchecked_report_lost_launches();
     leaks_note_reset(context, ending.step);
     if (is_alone)
         ledger_end_device(device, ending);
     else
-        end_allocations(context, ending, !is_engines);
-    handles_end_context(context, ending, is_engines ? NULL : release_handle);
+        end_allocations(context, ending);
+    handles_end_context(context, ending);
     limits_reset(device);
     if (is_alone) symbol_uses_reset(device, ending);
     if (keeper) keeper->end(context, ending);

@@ -26,4 +26,4 @@ void devices_adopt_keeper(const ContextKeeper *keeper);
 cudaError_t devices_admit_call(Entry entry);
 
 /* Makes this thread's calls on its device that context's, for the ledger and the engine. */
-void devices_enter_context(ContextRef context);
+void devices_enter_context(ContextRef context, void *handle);

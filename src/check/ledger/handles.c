@@ -54,7 +54,7 @@ void handles_end(const Handle *handle, Ending ending) {
     ledger_unlock();
 }
 
-void handles_end_context(ContextRef context, Ending ending, void (*visit)(const Handle *)) {
+void handles_end_context(ContextRef context, Ending ending) {
     ARRAY(Handle) doomed = {0};
     ledger_lock();
     size_t cursor = 0;
@@ -64,10 +64,7 @@ void handles_end_context(ContextRef context, Ending ending, void (*visit)(const 
             ARRAY_PUSH(&doomed, record->handle);
     }
     ledger_unlock();
-    for (size_t i = 0; i < doomed.count; i++) {
-        handles_end(&doomed.items[i], ending);
-        if (visit) visit(&doomed.items[i]);
-    }
+    for (size_t i = 0; i < doomed.count; i++) handles_end(&doomed.items[i], ending);
     ARRAY_FREE(&doomed);
 }
 

@@ -27,8 +27,7 @@ void handles_add(Handle handle);
 void handles_end(const Handle *handle, Ending ending);
 void handles_mark_recorded(const void *event);
 
-/* `visit`, which may be null, is given each that this ends. */
-void handles_end_context(ContextRef context, Ending ending, void (*visit)(const Handle *));
+void handles_end_context(ContextRef context, Ending ending);
 
 /* Live or dead. */
 bool handles_find(const void *value, Handle *found);

@@ -2,7 +2,7 @@
 
 #include "base/settings.h"
 #include "cpu/machine/address.h"
-#include "cpu/memory/context_slot.h"
+#include "cpu/memory/memory.h"
 #include "kir/pipeline.h"
 
 #include <pthread.h>

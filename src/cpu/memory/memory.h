@@ -11,8 +11,6 @@
 #include "api/context.h"
 #include "cpu/memory/shared_file.h"
 
-#define MAX_DEVICES 64
-
 typedef uint64_t DeviceSet;
 
 #define ALL_DEVICES (~(DeviceSet)0)

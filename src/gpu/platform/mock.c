@@ -42,6 +42,11 @@ static cudaError_t load(const void *image, LoadedImage **library) {
     return mock->list_module(module);
 }
 
+static cudaError_t compile(LoadedImage *library) {
+    (void)library;
+    return cudaSuccess;
+}
+
 static void unload(LoadedImage *library) {
     mock->unload_module((Module *)library);
     registry_unload_module((Module *)library);
@@ -89,6 +94,16 @@ static bool find_allocation(uint64_t address, Extent *extent) {
     return false;
 }
 
+static void enter_context(ContextRef context, void *handle) {
+    mock->enter_context(context, handle);
+}
+
+static cudaError_t await_context(ContextRef context, void *handle) {
+    enter_context(context, handle);
+    calls()->cudaSetDevice(context.device);
+    return calls()->cudaDeviceSynchronize();
+}
+
 const Platform *mock_platform(const Engine *(*start_mock)(const Observer *)) {
     static const Observer observer = {.kernel_fault = note_fault,
                                       .hazard = ignore_hazard,
@@ -97,12 +112,15 @@ const Platform *mock_platform(const Engine *(*start_mock)(const Observer *)) {
                                       .kernel_totals = ignore_totals};
     static const Platform platform = {.calls = calls,
                                       .load = load,
+                                      .compile = compile,
                                       .unload = unload,
                                       .find_kernel = find_kernel,
                                       .find_variable = find_variable,
                                       .list_kernels = list_kernels,
                                       .function_of = function_of,
-                                      .find_allocation = find_allocation};
+                                      .find_allocation = find_allocation,
+                                      .enter_context = enter_context,
+                                      .await_context = await_context};
     mock = start_mock(&observer);
     return &platform;
 }

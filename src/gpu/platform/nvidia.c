@@ -107,6 +107,12 @@ static cudaError_t load(const void *image, LoadedImage **library) {
     return load_image(wrapper->fatbin, library);
 }
 
+/* The runtime's error codes are the driver's. */
+static cudaError_t compile(LoadedImage *library) {
+    CUmodule module;
+    return (cudaError_t)DRIVER_CALL(cuLibraryGetModule)(&module, (CUlibrary)library);
+}
+
 static void unload(LoadedImage *library) {
     legacy.cudaLibraryUnload((cudaLibrary_t)library);
 }
@@ -140,7 +146,6 @@ static cudaError_t list_kernels(LoadedImage *library, Module *module) {
     return error;
 }
 
-/* The runtime's error codes are the driver's. */
 static cudaError_t function_of(const void *handle, cudaFunction_t *function) {
     if (!get_function) return cudaErrorInsufficientDriver;
     return (cudaError_t)get_function(function, (CUkernel)handle);
@@ -157,14 +162,23 @@ static bool find_allocation(uint64_t address, Extent *extent) {
            address - extent->base < extent->size;
 }
 
+static cudaError_t await_context(ContextRef context, void *handle) {
+    cudaError_t error = context.id == PRIMARY_CONTEXT
+                            ? legacy.cudaSetDevice(context.device)
+                            : (cudaError_t)DRIVER_CALL(cuCtxSetCurrent)(handle);
+    return error ? error : legacy.cudaDeviceSynchronize();
+}
+
 const Platform *nvidia_platform(void) {
     static const Platform platform = {.calls = calls,
                                       .load = load,
+                                      .compile = compile,
                                       .unload = unload,
                                       .find_kernel = find_kernel,
                                       .find_variable = find_variable,
                                       .list_kernels = list_kernels,
                                       .function_of = function_of,
-                                      .find_allocation = find_allocation};
+                                      .find_allocation = find_allocation,
+                                      .await_context = await_context};
     return &platform;
 }

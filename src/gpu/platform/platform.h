@@ -12,6 +12,9 @@ typedef struct Platform {
 
     /* `image` is PTX text or a module's image. It must outlive the library unless it is text. */
     cudaError_t (*load)(const void *image, LoadedImage **library);
+
+    /* Compiles it for the current context, which otherwise waits until a kernel is needed. */
+    cudaError_t (*compile)(LoadedImage *library);
     void (*unload)(LoadedImage *library);
     cudaError_t (*find_kernel)(LoadedImage *library, const char *name, const void **handle);
     cudaError_t (*find_variable)(LoadedImage *library, const char *name, bool is_managed,
@@ -23,6 +26,12 @@ typedef struct Platform {
 
     /* For memory that was allocated past us, such as by cuBLAS or the driver API. */
     bool (*find_allocation)(uint64_t address, Extent *extent);
+
+    /* As Engine.enter_context. Null where the caller has told the real driver itself. */
+    void (*enter_context)(ContextRef context, void *handle);
+
+    /* Waits for all of a context's work, in a thread that has no other use. */
+    cudaError_t (*await_context)(ContextRef context, void *handle);
 } Platform;
 
 const Platform *nvidia_platform(void);

@@ -11,19 +11,44 @@
 #define STACK_GROWTH 8 /* guards make the frames of a small recursive function this much larger */
 #define MOST_STACK_ADDED (8 * KIB)
 
-static GpuDevice devices[MAX_DEVICES];
-static atomic_int limit;
+static GpuDevice devices[CONTEXT_SLOTS];
+static GpuDevice *_Atomic opened[CONTEXT_SLOTS + 1];
+static _Thread_local ContextRef entered;
 
 __attribute__((constructor)) static void number_devices(void) {
     for (int i = 0; i < MAX_DEVICES; i++) devices[i].number = i;
 }
 
-GpuDevice *device_numbered(int number) {
-    return &devices[number];
+void device_enter_context(ContextRef context, void *handle) {
+    entered = context;
+    if (platform->enter_context) platform->enter_context(context, handle);
+    if (context.id == PRIMARY_CONTEXT || !handle) return;
+    engine_lock();
+    GpuDevice *device = &devices[context_slot(context)];
+    device->number = context.device;
+    device->context = context.id;
+    device->handle = handle;
+    engine_unlock();
 }
 
-int device_limit(void) {
-    return limit;
+GpuDevice *device_numbered(int number) {
+    return &devices[context_slot(context_on_device(entered, number))];
+}
+
+GpuDevice *device_in_use(void) {
+    return device_numbered(current_device());
+}
+
+GpuDevice *device_in_slot(size_t slot) {
+    return &devices[slot];
+}
+
+size_t device_slot(const GpuDevice *device) {
+    return (size_t)(device - devices);
+}
+
+GpuDevice *device_opened(size_t index) {
+    return opened[index];
 }
 
 cudaError_t device_copy(GpuDevice *device, void *to, const void *from, size_t size) {
@@ -40,12 +65,14 @@ static cudaError_t share_mailbox(GpuDevice *device, void **on_device) {
         void *pages =
             mmap(NULL, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (pages == MAP_FAILED) return cudaErrorMemoryAllocation;
-        __atomic_store_n(&device->mailbox, pages, __ATOMIC_RELEASE);
-        if (device->number >= limit) limit = device->number + 1;
+        device->mailbox = pages;
+        size_t count = 0;
+        while (opened[count]) count++;
+        opened[count] = device;
     }
-    if (cuda()->cudaHostGetDevicePointer(on_device, device->mailbox, 0) == cudaSuccess)
-        return cudaSuccess;
-    TRY(cuda()->cudaHostRegister(device->mailbox, sizeof(Mailbox), cudaHostRegisterMapped));
+    cudaError_t error = cuda()->cudaHostRegister(device->mailbox, sizeof(Mailbox),
+                                                 cudaHostRegisterMapped | cudaHostRegisterPortable);
+    if (error && error != cudaErrorHostMemoryAlreadyRegistered) return error;
     return cuda()->cudaHostGetDevicePointer(on_device, device->mailbox, 0);
 }
 
@@ -140,4 +167,12 @@ void device_make_room_for_recursion(GpuDevice *device) {
 void device_forget(GpuDevice *device) {
     *device = (GpuDevice){
         .number = device->number, .resets = device->resets + 1, .mailbox = device->mailbox};
+}
+
+void devices_forget_in_child(void) {
+    for (size_t i = 0; opened[i]; i++) {
+        device_forget(opened[i]);
+        opened[i]->mailbox = NULL;
+        opened[i] = NULL;
+    }
 }

@@ -1,5 +1,5 @@
-/* What we keep on each device: the guards' control block and mailbox, and the bounds table. The
- * engine's lock is held for all of these. */
+/* What we keep on a device, for each of its contexts: the guards' control block and mailbox, and
+ * the bounds table. The engine's lock is held for all that change these. */
 #pragma once
 
 #include "gpu/protocol.h"
@@ -7,8 +7,12 @@
 
 typedef struct GpuDevice {
     int number;
+    ContextId context;
+    void *handle; /* of a created context, while it lives */
     uint32_t resets, table_generation;
-    bool has_failed; /* a kernel's failure has been reported, and no reset followed */
+    bool has_failed; /* of the primary context, for all: a kernel's failure has been reported */
+    _Atomic bool has_launched;
+    uint64_t peers; /* a bit for each device that it was given access to */
 
     /* From the first guarded launch until a reset. */
     uint64_t control;
@@ -23,10 +27,19 @@ typedef struct GpuDevice {
     size_t program_stack_size; /* what the program believes the limit is, if we raised it */
 } GpuDevice;
 
-GpuDevice *device_numbered(int number);
+/* As Engine.enter_context. It takes the lock itself. */
+void device_enter_context(ContextRef context, void *handle);
 
-/* No device from here on has been opened. */
-int device_limit(void);
+/* For the context that this thread uses on that device, or on the current one. */
+GpuDevice *device_numbered(int number);
+GpuDevice *device_in_use(void);
+
+/* A slot is a context_slot. */
+GpuDevice *device_in_slot(size_t slot);
+size_t device_slot(const GpuDevice *device);
+
+/* Each that has a mailbox, then null. */
+GpuDevice *device_opened(size_t index);
 
 /* `device` is the current one for these four. */
 cudaError_t device_open(GpuDevice *device);
@@ -37,5 +50,6 @@ void device_make_room_for_recursion(GpuDevice *device);
 /* Waits for the copy, but for none of the program's work. */
 cudaError_t device_copy(GpuDevice *device, void *to, const void *from, size_t size);
 
-/* After a reset, or in a forked child, what we made on the device is gone. */
+/* When a context has ended, what we made in it is gone. */
 void device_forget(GpuDevice *device);
+void devices_forget_in_child(void);

@@ -1,13 +1,34 @@
-/* The calls that change what we know about a whole device. */
+/* The calls that change what we know about a whole context. */
 #include "api/call.h"
 #include "gpu/runtime/device.h"
 #include "gpu/runtime/faults.h"
 #include "gpu/runtime/launch_log.h"
 #include "gpu/runtime/objects.h"
+#include "gpu/runtime/originals.h"
 #include "gpu/runtime/quarantine.h"
 
-static bool ends_with_reset(const GpuObject *object, const void *device) {
-    return object->context == *(const int *)device;
+static bool ends_with_context(const GpuObject *object, const void *device) {
+    return object->context == device_slot(device);
+}
+
+static uint64_t bit_of(int device) {
+    return (uint64_t)1 << (device % MAX_DEVICES);
+}
+
+/* Guards let a device reach the peers that any of its contexts was given access to. */
+static void update_peers(void) {
+    uint64_t peers[MAX_DEVICES] = {0};
+    for (size_t slot = 0; slot < CONTEXT_SLOTS; slot++)
+        peers[device_in_slot(slot)->number] |= device_in_slot(slot)->peers;
+    objects_set_peers(peers);
+}
+
+static void forget_context(GpuDevice *device) {
+    objects_remove_all(ends_with_context, device);
+    for (size_t slot = 0; device->context == PRIMARY_CONTEXT && slot < MAX_DEVICES; slot++)
+        device_in_slot(slot)->peers &= ~bit_of(device->number);
+    device_forget(device);
+    update_peers();
 }
 
 cudaError_t gpu_cudaDeviceReset(void) {
@@ -17,18 +38,11 @@ cudaError_t gpu_cudaDeviceReset(void) {
     bool ran_guards = device->control != 0;
     engine_unlock();
     if (ran_guards) faults_collect(cuda()->cudaDeviceSynchronize());
-    quarantine_empty(); /* a pool's memory outlives the reset */
+    quarantine_end_context(device_slot(device)); /* a pool's memory outlives it */
 
     engine_lock();
-    cudaError_t error = cuda()->cudaDeviceReset();
-    if (!error) {
-        objects_remove_all(ends_with_reset, &number);
-        for (int other = 0; other < MAX_DEVICES; other++) {
-            objects_let_peer_reach(number, other, false);
-            objects_let_peer_reach(other, number, false);
-        }
-        device_forget(device);
-    }
+    cudaError_t error = ORIGINAL_OR(cudaDeviceReset());
+    if (!error) forget_context(device);
     engine_unlock();
     if (!error) faults_clear_suspects(number, launches_so_far());
     return error;
@@ -56,7 +70,7 @@ cudaError_t gpu_cudaDeviceGetLimit(size_t *value, enum cudaLimit limit) {
     TRY(cuda()->cudaDeviceGetLimit(value, limit));
     if (limit != cudaLimitStackSize) return cudaSuccess;
     engine_lock();
-    size_t believed = device_numbered(current_device())->program_stack_size;
+    size_t believed = device_in_use()->program_stack_size;
     engine_unlock();
     if (believed) *value = believed;
     return cudaSuccess;
@@ -65,7 +79,7 @@ cudaError_t gpu_cudaDeviceGetLimit(size_t *value, enum cudaLimit limit) {
 cudaError_t gpu_cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
     TRY(cuda()->cudaDeviceSetLimit(limit, value));
     engine_lock();
-    if (limit == cudaLimitStackSize) device_numbered(current_device())->program_stack_size = 0;
+    if (limit == cudaLimitStackSize) device_in_use()->program_stack_size = 0;
     engine_unlock();
     return cudaSuccess;
 }
@@ -73,15 +87,17 @@ cudaError_t gpu_cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
 static cudaError_t note_peer(cudaError_t result, int peer, bool can_reach) {
     if (result != cudaSuccess && result != cudaErrorPeerAccessAlreadyEnabled) return result;
     engine_lock();
-    objects_let_peer_reach(current_device(), peer, can_reach);
+    GpuDevice *device = device_in_use();
+    device->peers = can_reach ? device->peers | bit_of(peer) : device->peers & ~bit_of(peer);
+    update_peers();
     engine_unlock();
     return result;
 }
 
 cudaError_t gpu_cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
-    return note_peer(cuda()->cudaDeviceEnablePeerAccess(peer, flags), peer, true);
+    return note_peer(ORIGINAL_OR(cudaDeviceEnablePeerAccess(peer, flags)), peer, true);
 }
 
 cudaError_t gpu_cudaDeviceDisablePeerAccess(int peer) {
-    return note_peer(cuda()->cudaDeviceDisablePeerAccess(peer), peer, false);
+    return note_peer(ORIGINAL_OR(cudaDeviceDisablePeerAccess(peer)), peer, false);
 }

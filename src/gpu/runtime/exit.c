@@ -19,11 +19,14 @@ static pid_t watcher;
 static sem_t finished;
 static _Atomic cudaError_t outcome;
 
+/* A created context may have been given work through its stream, from another. */
 static void wait_for_devices(void *unused) {
     (void)unused;
-    for (int i = 0; i < MAX_DEVICES; i++) {
-        if (!launches_went_to(i) || cuda()->cudaSetDevice(i) != cudaSuccess) continue;
-        cudaError_t error = cuda()->cudaDeviceSynchronize();
+    for (size_t slot = 0; slot < CONTEXT_SLOTS; slot++) {
+        const GpuDevice *device = device_in_slot(slot);
+        if (!device->has_launched && !device->handle) continue;
+        cudaError_t error =
+            platform->await_context((ContextRef){device->number, device->context}, device->handle);
         if (error) outcome = error;
     }
     sem_post(&finished);

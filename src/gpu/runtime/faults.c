@@ -170,10 +170,11 @@ static void keep_suspect(const Report *report) {
 }
 
 /* Returns whether the device had not failed before. */
-static bool mark_failed(GpuDevice *device) {
+static bool mark_failed(const GpuDevice *device) {
     engine_lock();
-    bool is_first = !device->has_failed;
-    device->has_failed = true;
+    GpuDevice *primary = device_in_slot(device->number);
+    bool is_first = !primary->has_failed;
+    primary->has_failed = true;
     engine_unlock();
     return is_first;
 }
@@ -278,14 +279,10 @@ static void explain_failure(GpuDevice *device, cudaError_t error) {
     }
 }
 
-static Mailbox *mailbox_of(int device) {
-    return __atomic_load_n(&device_numbered(device)->mailbox, __ATOMIC_ACQUIRE);
-}
-
 static bool has_news(void) {
-    for (int i = 0; i < device_limit(); i++) {
-        const Mailbox *mailbox = mailbox_of(i);
-        if (mailbox && __atomic_load_n(&mailbox->has_news, __ATOMIC_ACQUIRE)) return true;
+    const GpuDevice *device;
+    for (size_t i = 0; (device = device_opened(i)); i++) {
+        if (__atomic_load_n(&device->mailbox->has_news, __ATOMIC_ACQUIRE)) return true;
     }
     return false;
 }
@@ -296,10 +293,8 @@ void faults_collect(cudaError_t result) {
     pthread_mutex_lock(&reading);
     is_reading = true;
     if (!has_failed && readings++ < PATIENT_READINGS) usleep(PATIENCE_MICROSECONDS);
-    for (int i = 0; i < device_limit(); i++) {
-        if (mailbox_of(i)) read_mailbox(device_numbered(i));
-    }
-    if (has_failed) explain_failure(device_numbered(current_device()), result);
+    for (size_t i = 0; device_opened(i); i++) read_mailbox(device_opened(i));
+    if (has_failed) explain_failure(device_in_use(), result);
     is_reading = false;
     pthread_mutex_unlock(&reading);
 }

@@ -13,14 +13,9 @@
 #include <string.h>
 
 static atomic_uint last_number;
-static atomic_bool was_used[MAX_DEVICES];
 
 uint32_t launches_so_far(void) {
     return last_number;
-}
-
-bool launches_went_to(int device) {
-    return was_used[device];
 }
 
 GpuLaunch *launch_hold(GpuLaunch *launch) {
@@ -35,7 +30,8 @@ void launch_release(GpuLaunch *launch) {
 }
 
 void launch_count(GpuLaunch *launch) {
-    was_used[launch->facts.device] = true;
+    GpuDevice *device = device_numbered(launch->facts.device);
+    if (!device->has_launched) device->has_launched = true;
     if (!launch->is_checked) unguarded_judge(launch);
     launch->kernel->totals.launches++;
     launch->kernel->totals.unguarded_launches += !launch->is_checked;

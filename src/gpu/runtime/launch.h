@@ -58,6 +58,5 @@ void launch_release(GpuLaunch *launch);
 /* The launch goes to the device now, alone or in a graph. */
 void launch_count(GpuLaunch *launch);
 
-/* These need no lock. */
+/* This needs no lock. */
 uint32_t launches_so_far(void);
-bool launches_went_to(int device);

@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "gpu/runtime/graphs.h"
 #include "gpu/runtime/hazards/hazards.h"
+#include "gpu/runtime/pool_usage.h"
 #include "gpu/runtime/quarantine.h"
 
 typedef struct GpuMemoryRequest {
@@ -21,16 +22,28 @@ static cudaError_t ask_cuda(const GpuMemoryRequest *request, void **memory, size
     return cuda()->cudaMallocFromPoolAsync(memory, size, request->pool, request->stream);
 }
 
-static void record(GpuObjectKind kind, bool is_everywhere, void *memory, size_t size, size_t gap) {
+static void record(GpuObjectKind kind, bool is_everywhere, void *memory, size_t size, size_t gap,
+                   cudaMemPool_t pool) {
     if (!memory) return;
-    int device = current_device();
+    const GpuDevice *device = device_in_use();
     engine_lock();
     objects_add((GpuObject){.range = {.base = (uintptr_t)memory, .size = size + gap},
                             .size = size,
                             .kind = kind,
-                            .device = is_everywhere ? ANY_DEVICE : device,
-                            .context = device});
+                            .device = is_everywhere ? ANY_DEVICE : device->number,
+                            .context = device_slot(device),
+                            .pool = pool});
     engine_unlock();
+}
+
+static cudaMemPool_t pool_of_stream(cudaStream_t stream) {
+    int device = current_device();
+    cudaMemPool_t pool = NULL;
+    enum cudaStreamCaptureMode mode = own_calls_begin();
+    cuda()->cudaStreamGetDevice(stream, &device);
+    cuda()->cudaDeviceGetMemPool(&pool, device);
+    own_calls_end(mode);
+    return pool;
 }
 
 /* A pool's counters and a graph's nodes would show a gap to the program, so they get none. */
@@ -46,7 +59,10 @@ static cudaError_t allocate(GpuMemoryRequest request, void **memory, size_t size
     if (error) return error;
     if (request.kind == OBJECT_POOLED && is_being_captured(request.stream))
         request.kind = OBJECT_OF_GRAPH;
-    record(request.kind, request.is_managed || request.kind == OBJECT_PINNED, *memory, size, gap);
+    if (request.kind == OBJECT_POOLED && !request.pool)
+        request.pool = pool_of_stream(request.stream);
+    record(request.kind, request.is_managed || request.kind == OBJECT_PINNED, *memory, size, gap,
+           request.pool);
     return cudaSuccess;
 }
 
@@ -81,13 +97,14 @@ cudaError_t gpu_cudaMallocFromPoolAsync(void **memory, size_t size, cudaMemPool_
 
 cudaError_t gpu_cudaMallocPitch(void **memory, size_t *pitch, size_t width, size_t height) {
     TRY(cuda()->cudaMallocPitch(memory, pitch, width, height));
-    record(OBJECT_ALLOCATED, false, *memory, *pitch * height, 0);
+    record(OBJECT_ALLOCATED, false, *memory, *pitch * height, 0, NULL);
     return cudaSuccess;
 }
 
 cudaError_t gpu_cudaMalloc3D(struct cudaPitchedPtr *memory, struct cudaExtent extent) {
     TRY(cuda()->cudaMalloc3D(memory, extent));
-    record(OBJECT_ALLOCATED, false, memory->ptr, memory->pitch * extent.height * extent.depth, 0);
+    record(OBJECT_ALLOCATED, false, memory->ptr, memory->pitch * extent.height * extent.depth, 0,
+           NULL);
     return cudaSuccess;
 }
 
@@ -95,7 +112,7 @@ cudaError_t gpu_cudaGraphAddMemAllocNode(cudaGraphNode_t *node, cudaGraph_t grap
                                          const cudaGraphNode_t *dependencies, size_t count,
                                          struct cudaMemAllocNodeParams *parameters) {
     TRY(cuda()->cudaGraphAddMemAllocNode(node, graph, dependencies, count, parameters));
-    record(OBJECT_OF_GRAPH, true, parameters->dptr, parameters->bytesize, 0);
+    record(OBJECT_OF_GRAPH, true, parameters->dptr, parameters->bytesize, 0, NULL);
     return cudaSuccess;
 }
 
@@ -103,7 +120,7 @@ cudaError_t gpu_cudaHostRegister(void *memory, size_t size, unsigned flags) {
     TRY(cuda()->cudaHostRegister(memory, size, flags));
     void *on_device = NULL;
     cuda()->cudaHostGetDevicePointer(&on_device, memory, 0);
-    record(OBJECT_REGISTERED, true, on_device, size, 0);
+    record(OBJECT_REGISTERED, true, on_device, size, 0, NULL);
     return cudaSuccess;
 }
 
@@ -133,8 +150,8 @@ static GpuObject look_up(const void *memory) {
 
 static bool can_wait(const GpuObject *object, const void *memory, GpuObjectKind kind) {
     return checking(CHECK_BOUNDS) && object->size > 0 && object->kind == kind &&
-           object->range.base == (uintptr_t)memory && object->context == current_device() &&
-           quarantine_has_room_for(object);
+           object->range.base == (uintptr_t)memory &&
+           object->context == device_slot(device_in_use()) && quarantine_has_room_for(object);
 }
 
 static cudaError_t put_in_quarantine(const void *memory, uint64_t last_launch,
@@ -207,8 +224,23 @@ cudaError_t gpu_cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 
 cudaError_t gpu_cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
                                         void *value) {
-    quarantine_empty();
-    return cuda()->cudaMemPoolGetAttribute(pool, attribute, value);
+    if (attribute == cudaMemPoolAttrReservedMemCurrent) quarantine_empty();
+    uint64_t *bytes = value;
+    engine_lock();
+    cudaError_t error = cuda()->cudaMemPoolGetAttribute(pool, attribute, value);
+    if (!error && attribute == cudaMemPoolAttrUsedMemCurrent) *bytes = pool_usage_now(pool, *bytes);
+    if (!error && attribute == cudaMemPoolAttrUsedMemHigh) *bytes = pool_usage_peak(pool, *bytes);
+    engine_unlock();
+    return error;
+}
+
+cudaError_t gpu_cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                        void *value) {
+    engine_lock();
+    cudaError_t error = cuda()->cudaMemPoolSetAttribute(pool, attribute, value);
+    if (!error && attribute == cudaMemPoolAttrUsedMemHigh) pool_usage_reset_peak(pool);
+    engine_unlock();
+    return error;
 }
 
 cudaError_t gpu_cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes_to_keep) {
@@ -218,5 +250,9 @@ cudaError_t gpu_cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes_to_keep) {
 
 cudaError_t gpu_cudaMemPoolDestroy(cudaMemPool_t pool) {
     quarantine_empty();
-    return cuda()->cudaMemPoolDestroy(pool);
+    TRY(cuda()->cudaMemPoolDestroy(pool));
+    engine_lock();
+    pool_usage_reset_peak(pool);
+    engine_unlock();
+    return cudaSuccess;
 }

@@ -62,19 +62,32 @@ static bool is_device_variable(const PtxVariable *variable) {
     return variable->space == PTX_SPACE_GLOBAL || variable->space == PTX_SPACE_CONST;
 }
 
-/* The driver compiles text only when it must, and finds no kernels in text that is not PTX. */
-static cudaError_t enumerate_without_ptx(const GpuModule *loaded) {
-    TRY(module_explain(loaded, platform->list_kernels(loaded->original, loaded->module)));
-    if (loaded->failure.status != PTX_LOAD_BAD_PTX || loaded->module->kernels.count > 0)
-        return cudaSuccess;
+static cudaError_t refuse_unreadable(const GpuModule *loaded) {
     const PtxError *error = &loaded->failure.error;
     return call_refuse(cudaErrorInvalidPtx, REFUSED_BAD_PTX, error->text, "line %u: %s",
                        error->line, error->message);
 }
 
+/* The driver compiles text only when it must, and finds no kernels in text that is not PTX. */
+static cudaError_t enumerate_without_ptx(const GpuModule *loaded) {
+    TRY(module_explain(loaded, platform->list_kernels(loaded->original, loaded->module)));
+    bool is_ptx = loaded->failure.status != PTX_LOAD_BAD_PTX || loaded->module->kernels.count > 0;
+    return is_ptx ? cudaSuccess : refuse_unreadable(loaded);
+}
+
+static cudaError_t compile_original(const GpuModule *loaded) {
+    enum cudaStreamCaptureMode mode = own_calls_begin();
+    cudaError_t error = platform->compile(loaded->original);
+    own_calls_end(mode);
+    if (error == cudaErrorInvalidPtx && loaded->failure.status == PTX_LOAD_BAD_PTX)
+        return refuse_unreadable(loaded);
+    return module_explain(loaded, error);
+}
+
 cudaError_t module_enumerate(Module *module) {
     GpuModule *loaded;
     TRY(module_open(module, &loaded));
+    if (current_call.loads_module) TRY(compile_original(loaded));
     if (!loaded->program) return enumerate_without_ptx(loaded);
     const PtxModule *ptx = loaded->program->module;
     for (size_t i = 0; i < ptx->functions.count; i++) {
@@ -220,7 +233,7 @@ static cudaError_t learn_variable(GpuModule *loaded, const char *name, bool is_m
                             .size = extent->size,
                             .kind = OBJECT_VARIABLE,
                             .device = is_managed ? ANY_DEVICE : device,
-                            .context = device,
+                            .context = device_slot(device_numbered(device)),
                             .name = name,
                             .owner = loaded});
     return cudaSuccess;
@@ -236,8 +249,8 @@ cudaError_t module_find_symbol(const Symbol *symbol, Extent *extent) {
 }
 
 void module_learn_variables(GpuModule *loaded, const GpuDevice *device) {
-    if (!loaded->core || loaded->variables_known[device->number] == device->resets + 1) return;
-    loaded->variables_known[device->number] = device->resets + 1;
+    if (!loaded->core || loaded->variables_known[device_slot(device)] == device->resets + 1) return;
+    loaded->variables_known[device_slot(device)] = device->resets + 1;
     const PtxVariables *variables = &loaded->program->module->variables;
     for (size_t i = 0; i < variables->count; i++) {
         const PtxVariable *variable = variables->items[i];

@@ -24,7 +24,7 @@ typedef struct GpuModule {
     bool core_is_decided;
     LoadedImage *core; /* null if the original keeps the variables */
     GuardedUnit *core_unit;
-    uint32_t variables_known[MAX_DEVICES]; /* as of this many resets, plus 1 */
+    uint32_t variables_known[CONTEXT_SLOTS]; /* as of this many resets, plus 1 */
 } GpuModule;
 
 cudaError_t module_open(Module *module, GpuModule **loaded);

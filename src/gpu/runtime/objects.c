@@ -2,6 +2,8 @@
 
 #include "gpu/runtime/hazards/hazards.h"
 
+#include <string.h>
+
 static RangeMap objects;
 static RangeMap pieces; /* carved out of those */
 static uint64_t peers[MAX_DEVICES];
@@ -99,9 +101,8 @@ void objects_end_lookups(uint32_t up_to) {
     has_forgotten_pieces = false;
 }
 
-void objects_let_peer_reach(int device, int peer, bool can_reach) {
-    uint64_t bit = (uint64_t)1 << (peer % MAX_DEVICES);
-    peers[device] = can_reach ? peers[device] | bit : peers[device] & ~bit;
+void objects_set_peers(const uint64_t reached[MAX_DEVICES]) {
+    memcpy(peers, reached, sizeof peers);
     version++;
 }
 

@@ -23,7 +23,8 @@ typedef struct GpuObject {
     uint64_t size;
     GpuObjectKind kind;
     int device;           /* the one that can reach it, with its peers; or ANY_DEVICE */
-    int context;          /* the device whose reset ends it */
+    uint32_t context;     /* the slot of the one that it ends with */
+    cudaMemPool_t pool;   /* of a pooled object */
     uint64_t last_launch; /* that may use it, or NOT_FREED */
     const char *name;     /* of a variable */
     const void *owner;    /* of a variable: its module's record */
@@ -54,7 +55,8 @@ void objects_forget_pieces(uint64_t base, uint64_t size);
 void objects_begin_lookups(uint32_t launch);
 void objects_end_lookups(uint32_t up_to);
 
-void objects_let_peer_reach(int device, int peer, bool can_reach);
+/* For each device, a bit for each other whose memory it can reach. */
+void objects_set_peers(const uint64_t reached[MAX_DEVICES]);
 bool object_is_reachable(const GpuObject *object, int device);
 
 /* The bounds for a pointer that a launch passes. `*is_exact` tells whether the guard can judge an

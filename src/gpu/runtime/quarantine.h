@@ -11,3 +11,6 @@ void quarantine_add(GpuObject *object, cudaStream_t stream);
 
 /* Really frees all of it. False if there was nothing. */
 bool quarantine_empty(void);
+
+/* The same for what belongs to one context. */
+void quarantine_end_context(size_t slot);

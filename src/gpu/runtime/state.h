@@ -3,8 +3,6 @@
 
 #include "gpu/platform/platform.h"
 
-#define MAX_DEVICES 64
-
 /* A file implements cudaFoo by defining gpu_cudaFoo. Any other call goes straight on. */
 #define API(name, parameters, arguments, twin) cudaError_t gpu_##name parameters;
 #include "api/entries.def"

@@ -31,15 +31,35 @@ static void survives_a_reset() {
     EXPECT(holds_run_from(values, 100));
 }
 
-// More than there are numbers for contexts, and together more memory than the device has.
-static void comes_and_goes() {
+static void guards_outlive_a_neighbour() {
+    CUcontext first = new_context();
+    filled();
+    CUcontext second = new_context();
+    filled();
+    MUST(cuCtxDestroy(first));
+    MUST(cuCtxSetCurrent(second));
+    EXPECT(holds_run_from(filled(), 100) && !is_active(0));
+}
+
+// Many rounds take more memory than the device has.
+static void comes_and_goes(int rounds) {
     MUST(cudaFree(nullptr));
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < rounds; i++) {
         CUcontext context = new_context();
         void *memory;
         MUST(cudaMalloc(&memory, 1 << 30));
         MUST(cuCtxDestroy(context));
+        CUmemorytype type;
+        EXPECT(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                     (CUdeviceptr)memory) == CUDA_ERROR_INVALID_VALUE);
     }
+}
+
+static void overflows_at_exit() {
+    CUdeviceptr values;
+    new_context();
+    MUST(cuMemAlloc(&values, COUNT * sizeof(int)));
+    MUST(launch_fill(function_in(fill_ptx, "fill"), values, COUNT, 0));
 }
 
 static void has_own_peers() {
@@ -73,12 +93,14 @@ static void use_memory_of_the_runtime() {
 }
 
 int main(int argc, char **argv) {
-    EXPECT(argc == 2);
+    EXPECT(argc >= 2);
     const char *name = argv[1];
     MUST(cuInit(0));
     if (!strcmp(name, "starts_one_device")) starts_one_device();
     if (!strcmp(name, "survives_a_reset")) survives_a_reset();
-    if (!strcmp(name, "comes_and_goes")) comes_and_goes();
+    if (!strcmp(name, "comes_and_goes")) comes_and_goes(atoi(argv[2]));
+    if (!strcmp(name, "guards_outlive_a_neighbour")) guards_outlive_a_neighbour();
+    if (!strcmp(name, "overflows_at_exit")) overflows_at_exit();
     if (!strcmp(name, "has_own_peers")) has_own_peers();
     if (!strcmp(name, "other_context") || !strcmp(name, "after_reset")) misuse_function(name);
     if (!strcmp(name, "runtimes_memory")) use_memory_of_the_runtime();

@@ -5,7 +5,8 @@
 static _Thread_local ContextRef entered;
 static ContextSettings *settings[CONTEXT_SLOTS];
 
-void context_enter(ContextRef context) {
+void context_enter(ContextRef context, void *handle) {
+    (void)handle;
     entered = context;
 }
 

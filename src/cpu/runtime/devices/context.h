@@ -2,7 +2,7 @@
  * Those of one device share its memory, their kernels' attributes, and a kernel's failure. */
 #pragma once
 
-#include "cpu/memory/context_slot.h"
+#include "cpu/memory/memory.h"
 #include "cpu/runtime/devices/device.h"
 
 #define LIMIT_COUNT (cudaLimitPersistingL2CacheSize + 1)
@@ -19,8 +19,8 @@ typedef struct ContextSettings {
     DeviceSet peers;                     /* that it was given access to */
 } ContextSettings;
 
-/* As in api/driver_services.h. This needs no lock. */
-void context_enter(ContextRef context);
+/* As in api/engine.h. This needs no lock. */
+void context_enter(ContextRef context, void *handle);
 
 /* The one that this thread's calls use on that device, or on the current one. */
 ContextRef context_on(int device);
