@@ -138,7 +138,7 @@ def run(*command, options=(), engine="cpu", env=None, **more):
         return replace(done, engine=engine, findings=read_report(report) if report.exists() else [])
 
 
-def assemble_guards(done, folder):
+def assemble_guards(done, folder, *options):
     """Gives ptxas all that a run under CULPRIT_DEBUG=guards has printed."""
     units = set(re.findall(r"// guarded PTX\n(.*?)// end of guarded PTX", done.stderr, re.S))
     assert units, done.stderr
@@ -146,7 +146,7 @@ def assemble_guards(done, folder):
     for unit in units:
         assert not re.search(r"@!?%\w+ testp", unit), "ptxas drops the predicate of a testp.f64"
         (folder / "unit.ptx").write_text(unit)
-        succeed(ptxas, "-arch=sm_90a", "unit.ptx", cwd=folder)
+        succeed(ptxas, "-arch=sm_90a", *options, "unit.ptx", cwd=folder)
 
 
 def run_in_tier(tier, *command, options=(), **more):

@@ -33,6 +33,7 @@ struct Module {
     const void *image; /* a compiler's fat binary wrapper, or what a module-loading call takes */
     const void *cubin; /* that the program loaded, if `image` is the PTX that it was made from */
     uint32_t max_registers; /* that the program asked for when it loaded it, or 0 */
+    bool is_linked;         /* `image` is text that may call the device runtime */
     bool unloaded;          /* `image` and the handles are gone */
     ARRAY(Kernel *) kernels;
     ARRAY(Symbol *) symbols;

@@ -23,7 +23,7 @@ typedef struct RaceSample {
 typedef struct Ticket {
     uint64_t control; /* the device's ControlBlock */
     uint32_t launch;
-    uint32_t padding;
+    uint32_t caller; /* 0 from the host; from a kernel, 1 more than the site that launches it */
     RaceSample races;
 } Ticket;
 
@@ -268,7 +268,8 @@ typedef struct FaultRecord {
     Incident incident;
     uint32_t tally;
     uint32_t block[3], thread[3];
-    char text[RECORD_TEXT_SIZE]; /* of an assertion */
+    uint32_t grid[3], block_size[3], dynamic_shared; /* the host cannot know those of a child */
+    char text[RECORD_TEXT_SIZE];                     /* of an assertion */
 } FaultRecord;
 
 #define RECORD_COUNT 1024

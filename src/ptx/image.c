@@ -183,6 +183,29 @@ static bool add_image(ImageLoader *loader, Bytes image) {
     return true;
 }
 
+static const void *find_device_runtime(ImageLoader *loader, const FatbinWrapper *wrapper) {
+    uint32_t limit;
+    if (wrapper->version != FATBIN_WRAPPER_LINKED || !wrapper->objects ||
+        fatbin_list(&loader->arena, (Bytes){wrapper->fatbin, UNKNOWN_SIZE}, &loader->held) ||
+        !find_newest_linked(loader, wrapper, &limit))
+        return NULL;
+    for (const void *const *object = wrapper->objects; *object; object++) {
+        FatbinEntries entries = {0};
+        if (fatbin_list(&loader->arena, (Bytes){*object, UNKNOWN_SIZE}, &entries)) return NULL;
+        const FatbinEntry *ptx = choose(limit, &entries, FATBIN_PTX);
+        if (ptx && ptx->architecture > limit) return *object;
+    }
+    return NULL;
+}
+
+const void *ptx_image_device_runtime(const void *image) {
+    if (!has_magic((Bytes){image, UNKNOWN_SIZE}, &(uint32_t){FATBIN_WRAPPER_MAGIC})) return NULL;
+    ImageLoader loader = {.failure = &(PtxLoadFailure){0}};
+    const void *runtime = find_device_runtime(&loader, image);
+    arena_release(&loader.arena);
+    return runtime;
+}
+
 size_t ptx_image_size(const void *image) {
     Bytes bytes = {image, UNKNOWN_SIZE};
     if (has_magic(bytes, &(uint32_t){FATBIN_WRAPPER_MAGIC})) return sizeof(FatbinWrapper);

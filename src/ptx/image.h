@@ -56,6 +56,9 @@ typedef struct ImageCode {
 /* The result lives in `arena` and in the image. */
 ImageCode ptx_image_code(Arena *arena, const void *image, uint32_t architecture);
 
+/* The fat binary of NVIDIA's device runtime, if the image was linked with it; else null. */
+const void *ptx_image_device_runtime(const void *image);
+
 /* The virtual architectures of a fat binary's code, for one device. Each is 0 if there is none. */
 typedef struct ImageMatch {
     uint32_t ptx;    /* that ptx_load_image takes */

@@ -118,7 +118,7 @@ static void print_parameters(Text *out, const PtxVariables *parameters) {
     text_add(out, ")");
 }
 
-static void print_header(Text *out, const PtxFunction *function) {
+static void print_header(Text *out, const PtxFunction *function, bool is_prototype) {
     text_printf(out, "%s%s ", linkages[function->linkage],
                 function->is_kernel ? ".entry" : ".func");
     if (function->results.count > 0) {
@@ -127,7 +127,10 @@ static void print_header(Text *out, const PtxFunction *function) {
     }
     text_add(out, function->unique_name);
     print_parameters(out, &function->parameters);
-    if (function->directives) text_printf(out, "\n%s", function->directives);
+
+    /* A kernel's prototype may have none. */
+    if (function->directives && !(is_prototype && function->is_kernel))
+        text_printf(out, "\n%s", function->directives);
 }
 
 static void mark_parameter_registers(bool *is_parameter, const PtxVariables *variables) {
@@ -193,7 +196,7 @@ static void print_instructions(ModulePrinter *printer, const PtxFunction *functi
 
 static void print_definition(ModulePrinter *printer, const PtxFunction *function) {
     text_add(printer->out, "\n");
-    print_header(printer->out, function);
+    print_header(printer->out, function, false);
     text_add(printer->out, "\n{\n");
     print_locals(printer, function);
     print_instructions(printer, function);
@@ -210,7 +213,7 @@ void ptx_print_module(Text *out, const PtxModule *module, const char *prelude) {
     for (size_t i = 0; i < module->functions.count; i++) {
         const PtxFunction *function = module->functions.items[i];
         if (function->is_kernel && !function->is_address_taken) continue;
-        print_header(out, function);
+        print_header(out, function, true);
         text_add(out, ";\n");
     }
     print_variables(&printer);

@@ -36,6 +36,13 @@ void context_declare(Instrumented *f) {
         f->ticket =
             kir_new_bytes(&b, PTX_SPACE_PARAM, "g_ticket",
                           ticket_size(f->sites->roots.count, f->tensors->count), _Alignof(Ticket));
+    if (f->ticket && f->function->is_address_taken) {
+        f->child_windows = ARENA_ARRAY(f->arena, WindowRegisters, f->sites->roots.count + 1);
+        for (size_t i = 0; i < f->sites->roots.count; i++) {
+            f->child_windows[i].low = kir_new_register(&b, PTX_B64);
+            f->child_windows[i].high = kir_new_register(&b, PTX_B64);
+        }
+    }
     kir_finish(&b);
 }
 
@@ -45,6 +52,7 @@ static void receive_ticket(KirBuilder *b, const Instrumented *f) {
     KIR_EMIT(b, "ld.param.b32", f->launch, kir_address(ticket, offsetof(Ticket, launch)));
     KIR_EMIT(b, "mov.b64", f->objects, kir_number(0));
     KIR_EMIT(b, "mov.b64", f->callers, kir_number(0));
+    if (f->child_windows) child_receive(b, f);
 }
 
 static void receive_from_caller(KirBuilder *b, const Instrumented *f) {
@@ -102,8 +110,13 @@ bool pass_context(Arena *arena, const KirFunction *function, const Instrumented 
 }
 
 WindowRegisters window_of_parameter(KirBuilder *b, const Instrumented *f, const KirSite *site) {
+    return f->child_windows ? f->child_windows[site->parameter_root]
+                            : window_in_ticket(b, f, site->parameter_root);
+}
+
+WindowRegisters window_in_ticket(KirBuilder *b, const Instrumented *f, uint32_t root) {
     PtxOperand ticket = kir_variable(f->ticket);
-    uint32_t place = ticket_size(site->parameter_root, 0);
+    uint32_t place = ticket_size(root, 0);
     PtxOperand low = kir_address(ticket, (uint32_t)(place + offsetof(Window, low)));
     PtxOperand high = kir_address(ticket, (uint32_t)(place + offsetof(Window, high)));
     low = KIR_VALUE(b, "ld.param.b64", low);

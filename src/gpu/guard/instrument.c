@@ -19,6 +19,7 @@ static bool run_passes(const Instrumented *f, const KernelVersion *version) {
     if (version && traits_check_floats(f->traits)) KIR_RUN(&runner, trace_floats, f);
     if (f->unit->uses_heap) KIR_RUN(&runner, track_heap, f);
     KIR_RUN(&runner, report_assertions, f);
+    if (f->unit->launches_kernels) KIR_RUN(&runner, pass_tickets, f);
     KIR_RUN(&runner, pass_context, f);
     kir_runner_end(&runner);
     return has_other_checks;

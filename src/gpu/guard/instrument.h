@@ -10,6 +10,11 @@
 #include "gpu/protocol.h"
 #include "kir/passes/check_indices.h"
 
+/* A Window, in two registers. */
+typedef struct WindowRegisters {
+    PtxOperand low, high;
+} WindowRegisters;
+
 typedef struct Instrumented {
     Arena *arena;
     const GuardedUnit *unit;
@@ -22,16 +27,12 @@ typedef struct Instrumented {
 
     /* The context: registers that are set before the code of any other pass runs. */
     PtxOperand control, launch, objects, callers;
-    PtxVariable *ticket;   /* of a kernel */
-    PtxVariable *incident; /* in local memory */
+    PtxVariable *ticket;            /* of a kernel */
+    PtxVariable *incident;          /* in local memory */
+    WindowRegisters *child_windows; /* by root; null unless a kernel may launch this one */
 
     uint32_t *most_spans; /* see registers_limit */
 } Instrumented;
-
-/* A Window, in two registers. */
-typedef struct WindowRegisters {
-    PtxOperand low, high;
-} WindowRegisters;
 
 /* A device function has no version. The result lives in `arena`. */
 PtxFunction *instrument(Arena *arena, const GuardedUnit *unit, PtxFunction *original,
@@ -48,6 +49,7 @@ bool guard_accesses(Arena *arena, const KirFunction *function, const Instrumente
 bool trace_floats(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool track_heap(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool report_assertions(Arena *arena, const KirFunction *function, const Instrumented *f);
+bool pass_tickets(Arena *arena, const KirFunction *function, const Instrumented *f);
 bool pass_context(Arena *arena, const KirFunction *function, const Instrumented *f);
 
 /* ---- For passes ---- */
@@ -67,11 +69,15 @@ PtxOperand generic_address(KirBuilder *b, const KirSite *site, int64_t offset);
 /* `test` is an isspacep. */
 PtxOperand is_in_space(KirBuilder *b, const char *test, PtxOperand address);
 
+/* children.c: sets `callers` and `child_windows`. */
+void child_receive(KirBuilder *b, const Instrumented *f);
+
 /* context.c */
 void context_declare(Instrumented *f);
 
 /* Of a site whose root is a parameter. */
 WindowRegisters window_of_parameter(KirBuilder *b, const Instrumented *f, const KirSite *site);
+WindowRegisters window_in_ticket(KirBuilder *b, const Instrumented *f, uint32_t root);
 
 /* `index` and `size` are the x of their kind. The result has 64 bits. */
 PtxOperand rank_of(KirBuilder *b, PtxSpecial index, PtxSpecial size);

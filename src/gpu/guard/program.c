@@ -6,7 +6,6 @@
 #include "kir/analysis/ordering.h"
 #include "kir/pipeline.h"
 
-#define SMALL_PARAMETER_LIMIT 4096
 #define LARGE_PARAMETER_LIMIT 32764
 #define LARGE_PARAMETER_VERSION 81
 #define LARGE_PARAMETER_ARCHITECTURE 70
@@ -55,6 +54,12 @@ FunctionChecks *program_analysis(GpuProgram *program, PtxFunction *function) {
     analysis->tensors =
         tensors_find(&program->arena, program_ssa(program, function), left / sizeof(TensorBounds));
     return analysis;
+}
+
+size_t program_guarded_size(GpuProgram *program, PtxFunction *kernel) {
+    const FunctionChecks *analysis = program_analysis(program, kernel);
+    return align_up(kernel->arguments_size, _Alignof(Ticket)) +
+           ticket_size(analysis->sites->roots.count, analysis->tensors.count);
 }
 
 const KirSlice *program_slice(GpuProgram *program, PtxFunction *function) {

@@ -5,6 +5,8 @@
 #include "gpu/guard/traits.h"
 #include "kir/prover/prover.h"
 
+#define SMALL_PARAMETER_LIMIT 4096 /* of old code, and of any launch from a kernel */
+
 typedef struct FunctionChecks {
     const KirSites *sites;
     TensorParameters tensors;
@@ -41,6 +43,9 @@ bool program_call_takes_context(const GpuProgram *program, const PtxCall *call);
 
 /* Whether the kernel's parameters leave room for the one that guards add. */
 bool program_can_guard(const GpuProgram *program, const PtxFunction *kernel);
+
+/* The bytes of its parameters with that one. */
+size_t program_guarded_size(GpuProgram *program, PtxFunction *kernel);
 
 /* Whether the kernel uses something of which the module must have just one copy: a variable that
  * can change, or a function's address. Any other kernel can be compiled apart from the rest. */

@@ -32,8 +32,11 @@ GuardedUnit *unit_new(GpuProgram *program, PtxFunctions functions, PtxVariables 
         const KirSites *sites = program_analysis(program, functions.items[i])->sites;
         unit->first_site[i + 1] = unit->first_site[i] + sites->list.count;
         unit->functions_look_up |= looks_up(program, functions.items[i]);
-        for (size_t k = 0; k < sites->list.count; k++)
+        for (size_t k = 0; k < sites->list.count; k++) {
             unit->uses_heap |= sites->list.items[k].kind == SITE_HEAP;
+            unit->launches_kernels |= sites->list.items[k].kind == SITE_LAUNCH;
+        }
+        unit->calls_device_runtime |= kir_is_in_device_runtime(functions.items[i]);
         unit->maps_addresses |= maps_addresses(functions.items[i]);
     }
     unit->site_bits = 32 - __builtin_clz(unit->first_site[functions.count] | 1);
@@ -49,6 +52,28 @@ const KirSite *unit_site(const GuardedUnit *unit, uint32_t number, const PtxFunc
         return &sites->list.items[number - unit->first_site[i]];
     }
     return NULL;
+}
+
+/* The outermost of a long chain may have lost some of its bits, and is left out. */
+const KirSite *unit_next_caller(const GuardedUnit *unit, uint64_t *callers,
+                                const PtxFunction **function) {
+    *callers &= UINT64_MAX >> 64 % unit->site_bits;
+    uint32_t caller = *callers & (((uint64_t)1 << unit->site_bits) - 1);
+    *callers >>= unit->site_bits;
+    return caller ? unit_site(unit, caller - 1, function) : NULL;
+}
+
+bool unit_can_guard_children(const GuardedUnit *unit) {
+    for (uint32_t i = 0; unit->launches_kernels && i < unit->first_site[unit->functions.count];
+         i++) {
+        const PtxFunction *function;
+        const KirSite *site = unit_site(unit, i, &function);
+        if (site->kind == SITE_LAUNCH &&
+            (!site->child ||
+             program_guarded_size(unit->program, site->child) > SMALL_PARAMETER_LIMIT))
+            return false;
+    }
+    return true;
 }
 
 static PtxFunction *make_version(Arena *arena, const GuardedUnit *unit,

@@ -12,8 +12,9 @@ typedef struct GuardedUnit {
     uint32_t *first_site;   /* by place in `functions`, and one more */
     uint32_t site_bits;     /* enough for any site's number plus 1 */
     bool functions_look_up; /* a device function's guard must find its object */
-    bool uses_heap;
-    bool maps_addresses; /* into other blocks of a cluster */
+    bool uses_heap, launches_kernels;
+    bool calls_device_runtime; /* NVIDIA's, which it must be linked with */
+    bool maps_addresses;       /* into other blocks of a cluster */
 } GuardedUnit;
 
 /* One way to guard one of a unit's kernels. */
@@ -38,3 +39,10 @@ uint64_t unit_gap_after(const PtxVariable *variable);
 
 /* Null if there is no such site. */
 const KirSite *unit_site(const GuardedUnit *unit, uint32_t number, const PtxFunction **function);
+
+/* Whether each kernel that the unit launches is known, and can be given a ticket. */
+bool unit_can_guard_children(const GuardedUnit *unit);
+
+/* Takes the innermost site from an incident's `callers`. Null if none is left. */
+const KirSite *unit_next_caller(const GuardedUnit *unit, uint64_t *callers,
+                                const PtxFunction **function);

@@ -42,6 +42,15 @@ static cudaError_t load(const void *image, LoadedImage **library) {
     return mock->list_module(module);
 }
 
+/* The mock has a device runtime of its own. */
+static cudaError_t load_linked(const char *text, const void *runtime, LoadedImage **library) {
+    (void)runtime;
+    Module *module = registry_add_module(text);
+    module->is_linked = true;
+    *library = (LoadedImage *)module;
+    return mock->list_module(module);
+}
+
 static cudaError_t compile(LoadedImage *library) {
     (void)library;
     return cudaSuccess;
@@ -112,6 +121,7 @@ const Platform *mock_platform(const Engine *(*start_mock)(const Observer *)) {
                                       .kernel_totals = ignore_totals};
     static const Platform platform = {.calls = calls,
                                       .load = load,
+                                      .load_linked = load_linked,
                                       .compile = compile,
                                       .unload = unload,
                                       .find_kernel = find_kernel,

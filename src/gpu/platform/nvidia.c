@@ -15,6 +15,11 @@
 #include <string.h>
 
 #define DRIVER_API_VERSION 13000
+
+/* A function that is linked does not know its callers' limit, and no kernel's is lower than this.
+ */
+#define LINKED_FUNCTION_REGISTERS 32
+
 #define ALONE ""
 #define PTSZ "_ptsz"
 #define PTDS "_ptds"
@@ -69,12 +74,19 @@ static cudaError_t load_image(const void *image, LoadedImage **library) {
 
 #define DRIVER_CALL(name) ((__typeof__(name) *)find_driver_call(#name))
 
-static cudaError_t link_objects(const void *const *objects, LoadedImage **library) {
+/* `text` is PTX, or null. */
+static cudaError_t link_objects(const char *text, const void *const *objects,
+                                LoadedImage **library) {
     CUlinkState link;
     void *cubin;
     legacy.cudaFree(NULL); /* the linker needs a context */
     if (DRIVER_CALL(cuLinkCreate)(0, NULL, NULL, &link)) return cudaErrorNoKernelImageForDevice;
     CUresult error = CUDA_SUCCESS;
+    CUjit_option option = CU_JIT_MAX_REGISTERS;
+    void *value = (void *)LINKED_FUNCTION_REGISTERS;
+    if (text)
+        error = DRIVER_CALL(cuLinkAddData)(link, CU_JIT_INPUT_PTX, (void *)text, strlen(text) + 1,
+                                           NULL, 1, &option, &value);
     for (; *objects && !error; objects++)
         error = DRIVER_CALL(cuLinkAddData)(link, CU_JIT_INPUT_FATBINARY, (void *)*objects,
                                            fatbin_size((Bytes){*objects, SIZE_MAX}), NULL, 0, NULL,
@@ -103,8 +115,12 @@ static cudaError_t load(const void *image, LoadedImage **library) {
         return load_image(image, library);
     const FatbinWrapper *wrapper = image;
     if (wrapper->version == FATBIN_WRAPPER_LINKED && !has_machine_code(image))
-        return link_objects(wrapper->objects, library);
+        return link_objects(NULL, wrapper->objects, library);
     return load_image(wrapper->fatbin, library);
+}
+
+static cudaError_t load_linked(const char *text, const void *runtime, LoadedImage **library) {
+    return link_objects(text, (const void *[]){runtime, NULL}, library);
 }
 
 /* The runtime's error codes are the driver's. */
@@ -172,6 +188,7 @@ static cudaError_t await_context(ContextRef context, void *handle) {
 const Platform *nvidia_platform(void) {
     static const Platform platform = {.calls = calls,
                                       .load = load,
+                                      .load_linked = load_linked,
                                       .compile = compile,
                                       .unload = unload,
                                       .find_kernel = find_kernel,

@@ -13,6 +13,9 @@ typedef struct Platform {
     /* `image` is PTX text or a module's image. It must outlive the library unless it is text. */
     cudaError_t (*load)(const void *image, LoadedImage **library);
 
+    /* The same for text that calls NVIDIA's device runtime, whose fat binary is given. */
+    cudaError_t (*load_linked)(const char *text, const void *runtime, LoadedImage **library);
+
     /* Compiles it for the current context, which otherwise waits until a kernel is needed. */
     cudaError_t (*compile)(LoadedImage *library);
     void (*unload)(LoadedImage *library);

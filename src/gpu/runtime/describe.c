@@ -40,12 +40,9 @@ void describe_frames(DeviceStack *stack, const PtxFunction *function,
 static void push_callers(DeviceStack *stack, const GpuLaunch *launch, uint64_t callers,
                          const PtxFunction *function) {
     const GuardedUnit *unit = launch->kernel->unit;
-    uint64_t mask = ((uint64_t)1 << unit->site_bits) - 1;
-    for (uint32_t left = 64 / unit->site_bits; left > 0 && (callers & mask) != 0; left--) {
-        const KirSite *call = unit_site(unit, (callers & mask) - 1, &function);
-        if (call) describe_frames(stack, function, call->instruction);
-        callers >>= unit->site_bits;
-    }
+    for (const KirSite *call;
+         !function->is_kernel && (call = unit_next_caller(unit, &callers, &function));)
+        describe_frames(stack, function, call->instruction);
     if (!function->is_kernel) push(stack, (DeviceFrame){.function = launch->facts.kernel->name});
 }
 

@@ -5,6 +5,7 @@
 #include "gpu/runtime/faults.h"
 
 #include "api/errors.h"
+#include "gpu/runtime/children.h"
 #include "gpu/runtime/describe.h"
 #include "gpu/runtime/float_origins.h"
 #include "gpu/runtime/launch_log.h"
@@ -72,7 +73,9 @@ static void file_record(Reports *reports, const FaultRecord *record) {
         return;
     }
     GpuLaunch *launch = launch_log_find(record->incident.launch);
-    if (launch) ARRAY_PUSH(reports, (Report){.record = *record, .launch = launch_hold(launch)});
+    if (launch)
+        ARRAY_PUSH(reports,
+                   (Report){.record = *record, .launch = launch_of_record(record, launch)});
 }
 
 /* Clearing the tallies lets a graph's next run, which has the same launches, post again. */

@@ -46,7 +46,8 @@ void launch_log_add(GpuLaunch *launch) {
 }
 
 void launch_log_remove(const GpuLaunch *launch) {
-    if (held_longer.count > 0) map_remove(&held_longer, launch->number);
+    if (held_longer.count > 0 && map_get(&held_longer, launch->number) == launch)
+        map_remove(&held_longer, launch->number);
 }
 
 GpuLaunch *launch_log_find(uint32_t number) {

@@ -123,8 +123,9 @@ PtxFunction *module_guardable(GpuModule *loaded, const char *name, RegisterBudge
 }
 
 /* A library is compiled when one of its kernels is first needed. */
-static cudaError_t load_now(const char *text, const char *kernel, LoadedImage **library) {
-    TRY(platform->load(text, library));
+static cudaError_t load_now(const char *text, const void *runtime, const char *kernel,
+                            LoadedImage **library) {
+    TRY(runtime ? platform->load_linked(text, runtime, library) : platform->load(text, library));
     const void *handle;
     struct cudaFuncAttributes attributes;
     cudaError_t error = platform->find_kernel(*library, kernel, &handle);
@@ -133,13 +134,14 @@ static cudaError_t load_now(const char *text, const char *kernel, LoadedImage **
     return error;
 }
 
-static cudaError_t compile(const GuardedUnit *unit, const KernelVersion *versions, size_t count,
-                           bool is_lenient, LoadedImage **library) {
+static cudaError_t compile(const GuardedUnit *unit, const void *runtime,
+                           const KernelVersion *versions, size_t count, bool is_lenient,
+                           LoadedImage **library) {
     char *text = unit_write(unit, versions, count, is_lenient);
     if (debug_enabled("guards")) fprintf(stderr, "// guarded PTX\n%s// end of guarded PTX\n", text);
     Refusal refusal = current_call.refusal;
     enum cudaStreamCaptureMode mode = own_calls_begin();
-    cudaError_t error = load_now(text, versions[0].name, library);
+    cudaError_t error = load_now(text, runtime, versions[0].name, library);
     own_calls_end(mode);
     current_call.refusal = refusal;
     free(text);
@@ -148,9 +150,13 @@ static cudaError_t compile(const GuardedUnit *unit, const KernelVersion *version
 
 LoadedImage *module_compile(GpuModule *loaded, const GuardedUnit *unit,
                             const KernelVersion *versions, size_t count) {
+    if (!unit_can_guard_children(unit)) return NULL;
+    const void *runtime =
+        unit->calls_device_runtime ? ptx_image_device_runtime(loaded->module->image) : NULL;
     LoadedImage *library;
-    cudaError_t error = compile(unit, versions, count, false, &library);
-    if (error == cudaErrorInvalidPtx) error = compile(unit, versions, count, true, &library);
+    cudaError_t error = compile(unit, runtime, versions, count, false, &library);
+    if (error == cudaErrorInvalidPtx)
+        error = compile(unit, runtime, versions, count, true, &library);
     if (error && debug_enabled("proofs"))
         fprintf(stderr, "culprit: %s stays unguarded: %s\n", versions[0].name, error_name(error));
     if (error) return NULL;

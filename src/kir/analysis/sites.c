@@ -1,5 +1,7 @@
 #include "kir/analysis/sites.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 typedef struct SiteFinder {
@@ -24,6 +26,10 @@ bool kir_is_plain_access(const PtxInstruction *instruction) {
     PtxOpcode opcode = instruction->opcode;
     return opcode == PTX_OP_LD || opcode == PTX_OP_LDU || opcode == PTX_OP_ST ||
            opcode == PTX_OP_ATOM || opcode == PTX_OP_RED || opcode == PTX_OP_CP_ASYNC;
+}
+
+bool kir_is_in_device_runtime(const PtxFunction *function) {
+    return starts_with(function->name, "__cudaCDP2");
 }
 
 bool kir_may_be_global(const PtxAccess *access) {
@@ -132,19 +138,59 @@ static bool stores_to(const PtxInstruction *instruction, const PtxVariable *vari
     return instruction->opcode == PTX_OP_ST && instruction->operands[0].variable == variable;
 }
 
+/* Where the call at this position passes its first argument, if that is through a variable. */
+static bool find_first_argument(const PtxFunction *function, uint32_t *position) {
+    const PtxInstruction *instructions = function->instructions.items;
+    const PtxOperand *argument = &instructions[*position].call->arguments[0];
+    if (argument->kind != PTX_OPERAND_VARIABLE) return true;
+    while (*position > 0 && !stores_to(&instructions[*position], argument->variable)) --*position;
+    return stores_to(&instructions[*position], argument->variable);
+}
+
 /* An assertion's guard stands where its first argument, the condition's text, is passed. */
 static void add_assertion(SiteFinder *finder, const PtxInstruction *call, uint32_t position) {
-    const PtxInstruction *instructions = finder->sites->function->instructions.items;
-    const PtxOperand *text = &call->call->arguments[0];
-    if (text->kind == PTX_OPERAND_VARIABLE) {
-        while (position > 0 && !stores_to(&instructions[position], text->variable)) position--;
-        if (!stores_to(&instructions[position], text->variable)) return;
-    }
+    if (!find_first_argument(finder->sites->function, &position)) return;
     const KirSites *sites = finder->sites;
     if (sites->list.count > 0 && sites->list.items[sites->list.count - 1].position > position)
         return;
     ARENA_PUSH(finder->arena, &finder->sites->list,
                (KirSite){.kind = SITE_ASSERT, .instruction = call, .position = position});
+}
+
+/* The kernel whose address is all that the register is ever given; or null. */
+static PtxFunction *kernel_in(const PtxFunction *function, PtxRegister reg) {
+    PtxFunction *kernel = NULL;
+    for (size_t i = 0; i < function->instructions.count; i++) {
+        const PtxInstruction *writer = &function->instructions.items[i];
+        if (!ptx_writes_register(writer, reg)) continue;
+        if (kernel || writer->opcode != PTX_OP_MOV ||
+            writer->operands[1].kind != PTX_OPERAND_FUNCTION)
+            return NULL;
+        kernel = writer->operands[1].function;
+    }
+    return kernel && kernel->is_kernel ? kernel : NULL;
+}
+
+/* Under -G the device runtime's function is called through one of NVIDIA's header. */
+static bool gives_launch_buffer(const PtxFunction *function) {
+    return strstr(function->name, "cudaGetParameterBuffer") ||
+           strstr(function->name, "cudaCDP2GetParameterBuffer");
+}
+
+/* `<<<>>>` names the kernel when it asks for the buffer. Any other way to launch tells none. */
+static void add_launch(SiteFinder *finder, const PtxInstruction *call, uint32_t position) {
+    const PtxFunction *function = finder->sites->function;
+    const PtxInstruction *load = call + 1;
+    KirSite site = {.kind = SITE_LAUNCH, .instruction = call, .position = position};
+    if (strstr(call->call->target.function->name, "BufferV2") && call->call->argument_count > 0 &&
+        call->call->result_count == 1 && load->opcode == PTX_OP_LD &&
+        load->space == PTX_SPACE_PARAM &&
+        load->operands[1].variable == call->call->results[0].variable &&
+        find_first_argument(function, &position) && position < site.position) {
+        site.child = kernel_in(function, function->instructions.items[position].operands[1].reg);
+        site.position++;
+    }
+    ARENA_PUSH(finder->arena, &finder->sites->list, site);
 }
 
 static bool uses_heap(const PtxCall *call) {
@@ -165,6 +211,9 @@ static void add_call(SiteFinder *finder, const PtxInstruction *instruction, uint
                call->argument_count > 0) {
         add_assertion(finder, instruction, position);
     }
+    if (is_direct && gives_launch_buffer(call->target.function) &&
+        !gives_launch_buffer(finder->sites->function))
+        add_launch(finder, instruction, position);
 }
 
 static void index_by_position(Arena *arena, KirSites *sites) {

@@ -12,7 +12,8 @@ typedef enum KirSiteKind {
     SITE_ASSERT,
     SITE_TRAP,
     SITE_CALL,
-    SITE_HEAP, /* a call of malloc or free */
+    SITE_HEAP,   /* a call of malloc or free */
+    SITE_LAUNCH, /* the load of the buffer for the arguments of a kernel that this one launches */
 } KirSiteKind;
 
 typedef struct KirSite {
@@ -24,6 +25,8 @@ typedef struct KirSite {
     PtxAccess access;
     PtxProvenance provenance;
     uint32_t parameter_root; /* for that kind of provenance: its place among the roots */
+
+    PtxFunction *child; /* of a launch; null unless the code names one kernel */
 } KirSite;
 
 /* A pointer among a kernel's arguments. */
@@ -75,6 +78,9 @@ uint64_t kir_root_pointer(const KirParameterRoot *root, const uint8_t *arguments
 /* Before PTX had a memory model, code went past the L1 cache to talk to other blocks. */
 bool kir_bypasses_cache(const PtxInstruction *instruction);
 
+/* NVIDIA's library for kernels, through which they launch kernels. */
+bool kir_is_in_device_runtime(const PtxFunction *function);
+
 bool kir_may_be_global(const PtxAccess *access);
 
 static inline bool kir_site_has_address(const KirSite *site) {
@@ -83,7 +89,7 @@ static inline bool kir_site_has_address(const KirSite *site) {
 
 /* Whether only the running kernel can find the access's object. */
 static inline bool kir_site_looks_up(const KirSite *site) {
-    if (site->kind == SITE_HEAP) return true;
+    if (site->kind == SITE_HEAP || site->kind == SITE_LAUNCH) return true;
     bool is_tensor = site->kind == SITE_BULK && site->access.space == PTX_SPACE_GLOBAL &&
                      kir_tensor_operand(site->instruction);
     return kir_site_has_address(site) && !is_tensor &&

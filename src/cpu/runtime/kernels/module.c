@@ -189,7 +189,7 @@ cudaError_t module_init(Module *module) {
 
 /* Our parser takes more than a driver does. Compilers verify what they put into other images. */
 static cudaError_t verify_text(const Module *module, const Program *program) {
-    if (module->cubin || !ptx_image_is_text(module->image)) return cudaSuccess;
+    if (module->cubin || module->is_linked || !ptx_image_is_text(module->image)) return cudaSuccess;
     PtxError error;
     PtxVerdict verdict = ptx_verify(module->image, program ? program_module(program) : NULL,
                                     generation()->architecture, &error);

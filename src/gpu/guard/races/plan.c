@@ -55,8 +55,9 @@ static void survey_copies(RaceSurvey *survey, const PtxInstruction *instruction,
 static void survey_function(RaceSurvey *survey, const PtxFunction *function, bool is_the_kernel) {
     RacePlan *plan = &survey->plan;
 
-    /* The device heap hands one thread's memory to another. */
-    survey->is_unclear |= strcmp(function->name, "malloc") == 0;
+    /* The device heap hands one thread's memory to another, and so do buffers for launches. */
+    survey->is_unclear |=
+        strcmp(function->name, "malloc") == 0 || kir_is_in_device_runtime(function);
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
         survey->is_unclear |= orders_unclearly(instruction, is_the_kernel);

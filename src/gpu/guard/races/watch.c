@@ -64,6 +64,7 @@ static void begin(RaceWatcher *w) {
     PtxOperand self = rank_of(b, PTX_SPECIAL_TID_X, PTX_SPECIAL_NTID_X);
     self = KIR_VALUE(b, "mad.lo.u64", block, kir_number(1 << STAMP_BLOCK_SHIFT), self);
     KIR_EMIT(b, "st.local.b64", WATCH(w, incident.control), w->f->control);
+    KIR_EMIT(b, "st.local.b64", WATCH(w, incident.callers), w->f->callers);
     KIR_EMIT(b, "st.local.b32", WATCH(w, incident.launch), w->f->launch);
     KIR_EMIT(b, "st.local.b64", WATCH(w, table), table);
     KIR_EMIT(b, "st.local.b64", WATCH(w, clock), kir_number(0));

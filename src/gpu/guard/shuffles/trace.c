@@ -224,6 +224,11 @@ static void begin(GarbageTracer *t) {
     PtxOperand block = rank_of(b, PTX_SPECIAL_CTAID_X, PTX_SPECIAL_NCTAID_X);
     PtxOperand key = KIR_VALUE(b, "mad.lo.u32", t->f->launch, kir_number(SCRAMBLE),
                                KIR_VALUE(b, "cvt.u32.u64", block));
+    if (t->f->child_windows) { /* children have the number of the host's launch */
+        PtxOperand grid = KIR_VALUE(b, "mov.u64", kir_special(PTX_SPECIAL_GRIDID));
+        key = KIR_VALUE(b, "mad.lo.u32", key, kir_number(SCRAMBLE),
+                        KIR_VALUE(b, "cvt.u32.u64", grid));
+    }
     t->key = KIR_VALUE(b, "mul.lo.u32", key, kir_number(SCRAMBLE));
 }
 
