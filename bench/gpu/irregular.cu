@@ -22,6 +22,7 @@ static int *random_below(int limit, int count = kCount) {
 
 template <class Launch> static void measure(const char *name, int times, Launch launch) {
     printf("%s %.3f\n", name, best_milliseconds(times, launch));
+    fflush(stdout);
 }
 
 __device__ int thread_number() {

@@ -25,8 +25,8 @@ __global__ void run(unsigned *out, const unsigned *in) {
 
 int main() {
     unsigned *in, *out;
-    cudaMallocHost(&in, (COUNT + STAGES) * sizeof *in);
-    cudaMallocHost(&out, COUNT * sizeof *out);
+    cudaMallocManaged(&in, (COUNT + STAGES) * sizeof *in);
+    cudaMallocManaged(&out, COUNT * sizeof *out);
     for (int i = 0; i < COUNT + STAGES; i++) in[i] = i * i;
     run<<<COUNT / 256, 256>>>(out, in);
     cudaDeviceSynchronize();
