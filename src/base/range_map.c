@@ -11,7 +11,12 @@ static Range **toward(Range *node, uint64_t base) {
     return base < node->base ? &node->below : &node->above;
 }
 
+static Range **shortcut_to(const RangeMap *map, uint64_t base) {
+    return &map->shortcuts[hash_u64(base) % RANGE_SHORTCUTS];
+}
+
 void range_map_insert(RangeMap *map, Range *range) {
+    if (map->shortcuts) *shortcut_to(map, range->base) = range;
     Range **link = &map->root;
     while (*link && priority(*link) > priority(range)) link = toward(*link, range->base);
 
@@ -34,6 +39,8 @@ void range_map_insert(RangeMap *map, Range *range) {
 }
 
 void range_map_remove(RangeMap *map, Range *range) {
+    if (map->shortcuts && *shortcut_to(map, range->base) == range)
+        *shortcut_to(map, range->base) = NULL;
     Range **link = &map->root;
     while (*link != range) {
         ASSERT(*link);
@@ -58,7 +65,9 @@ void range_map_remove(RangeMap *map, Range *range) {
 }
 
 Range *range_map_at_or_below(const RangeMap *map, uint64_t address) {
-    Range *best = NULL;
+    Range *best = map->shortcuts ? *shortcut_to(map, address) : NULL;
+    if (best && best->base == address) return best;
+    best = NULL;
     for (Range *node = map->root; node; node = *toward(node, address))
         if (node->base <= address) best = node;
     return best;

@@ -12,7 +12,12 @@ typedef struct Range {
 typedef struct RangeMap {
     Range *root;
     size_t count;
+
+    /* Null, or RANGE_SHORTCUTS zeroed slots, which spare most searches for a range's own base. */
+    Range **shortcuts;
 } RangeMap;
+
+#define RANGE_SHORTCUTS 4096
 
 /* No other range in the map has the same base. */
 void range_map_insert(RangeMap *map, Range *range);

@@ -133,6 +133,10 @@ const Context *context_elsewhere(ContextRef context) {
     return record;
 }
 
+bool context_runtime_holds_primaries(void) {
+    return runtime_holds_primaries;
+}
+
 bool context_is_active(const Context *context) {
     return context->is_active || (context->kind == CONTEXT_PRIMARY && runtime_holds_primaries);
 }
@@ -280,8 +284,9 @@ void context_return(int earlier_device) {
 static bool driver_is_initialized(void) {
     if (is_initialized) return true;
     CUcontext unused;
-    if (real_driver) return REAL(cuCtxGetCurrent)(&unused) != CUDA_ERROR_NOT_INITIALIZED;
-    return false;
+    if (real_driver && REAL(cuCtxGetCurrent)(&unused) != CUDA_ERROR_NOT_INITIALIZED)
+        context_note_init();
+    return is_initialized;
 }
 
 CUresult context_require_init(bool is_question) {

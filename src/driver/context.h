@@ -74,6 +74,7 @@ const Context *context_elsewhere(ContextRef context);
 bool contexts_are_shared_with_hidden_runtime(void);
 
 bool context_is_active(const Context *context);
+bool context_runtime_holds_primaries(void);
 
 /* Starts a primary context, unless it is active. With the lock held. */
 void context_activate(Context *primary);

@@ -83,7 +83,7 @@ CUresult driver_cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int
     REQUIRE_POINTER(active);
     if (real_driver) {
         TRY(PASS_ON(cuDevicePrimaryCtxGetState)(device, flags, active));
-        if (!*active) return CUDA_SUCCESS;
+        if (!*active || context_runtime_holds_primaries()) return CUDA_SUCCESS;
     }
     TRY(primary_of(device, &primary));
     if (!real_driver) *flags = flags_of(primary) & ~CU_CTX_MAP_HOST;

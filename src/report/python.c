@@ -144,11 +144,15 @@ static uintptr_t address_of_frame(const char *frame) {
     return address;
 }
 
-static const char *innermost_frame(void) {
+bool python_is_running(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!Py_IsInitialized || !Py_IsInitialized()) return NULL;
+    if (!Py_IsInitialized || !Py_IsInitialized()) return false;
     pthread_once(&once, choose_layout);
-    const char *thread = layout ? PyGILState_GetThisThreadState() : NULL;
+    return layout != NULL;
+}
+
+static const char *innermost_frame(void) {
+    const char *thread = python_is_running() ? PyGILState_GetThisThreadState() : NULL;
     const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
     return frame && layout->c_frame_frame != NONE ? pointer_at(frame, layout->c_frame_frame)
                                                   : frame;

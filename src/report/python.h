@@ -8,4 +8,7 @@
  * of installed packages are left out. */
 StackId python_stack(void);
 
+/* Of a version whose stacks we can read. */
+bool python_is_running(void);
+
 bool python_has_pytorch(void);

@@ -13,6 +13,14 @@
 #include <pthread.h>
 #include <string.h>
 
+#define RECENT_CALLERS 64
+
+typedef struct KnownCaller {
+    const char *path;
+    Caller kind;
+    bool is_vendors;
+} KnownCaller;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static NameMap callers; /* by path */
 
@@ -41,19 +49,38 @@ static Caller inspect_caller(const char *path) {
     return caller;
 }
 
-Caller caller_at(uintptr_t return_address) {
-    struct dl_find_object object;
-    if (_dl_find_object((void *)return_address, &object) != 0) return CALLER_PROGRAM;
-    const char *path = object.dlfo_link_map->l_name;
+static const KnownCaller *look_up(const char *path) {
     size_t length = strlen(path);
-
     pthread_mutex_lock(&lock);
-    Caller *known = name_map_get(&callers, path, length);
+    KnownCaller *known = name_map_get(&callers, path, length);
     if (!known) {
-        known = HEAP_NEW(Caller);
-        *known = inspect_caller(path);
-        name_map_put(&callers, heap_strdup(path), length, known);
+        known = HEAP_NEW(KnownCaller);
+        *known =
+            (KnownCaller){heap_strdup(path), inspect_caller(path), vendor_of_file(path) != NULL};
+        name_map_put(&callers, known->path, length, known);
     }
     pthread_mutex_unlock(&lock);
-    return *known;
+    return known;
+}
+
+/* Null for code that is in no file. */
+static const KnownCaller *known_at(uintptr_t return_address) {
+    static const KnownCaller *_Atomic recent[RECENT_CALLERS];
+    struct dl_find_object object;
+    if (_dl_find_object((void *)return_address, &object) != 0) return NULL;
+    const char *path = object.dlfo_link_map->l_name;
+    size_t slot = hash_u64((uintptr_t)path) % RECENT_CALLERS;
+    const KnownCaller *known = recent[slot];
+    if (!known || strcmp(known->path, path) != 0) recent[slot] = known = look_up(path);
+    return known;
+}
+
+Caller caller_at(uintptr_t return_address) {
+    const KnownCaller *known = known_at(return_address);
+    return known ? known->kind : CALLER_PROGRAM;
+}
+
+bool caller_is_vendors(uintptr_t return_address) {
+    const KnownCaller *known = known_at(return_address);
+    return known && known->is_vendors;
 }

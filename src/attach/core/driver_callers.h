@@ -11,3 +11,6 @@ typedef enum Caller {
 } Caller;
 
 Caller caller_at(uintptr_t return_address);
+
+/* Whether it is in one of NVIDIA's libraries, such as cuBLAS. */
+bool caller_is_vendors(uintptr_t return_address);

@@ -4,6 +4,7 @@
 
 #include "api/unseen.h"
 #include "attach/core.h"
+#include "attach/core/driver_callers.h"
 #include "attach/vendors.h"
 #include "base/exports.h"
 #include "base/fatal.h"
@@ -21,10 +22,8 @@
 
 /* NVIDIA's libraries call one another, with handles and memory that we never saw made. */
 static bool is_among_libraries(void *caller) {
-    struct dl_find_object object;
     if (library_is_calling_out) return true;
-    return settings()->engine == ENGINE_GPU && _dl_find_object(caller, &object) == 0 &&
-           vendor_of_file(object.dlfo_link_map->l_name);
+    return settings()->engine == ENGINE_GPU && caller_is_vendors((uintptr_t)caller);
 }
 
 static CallResult intercept(const void *identity, const CallFrame *frame, void *caller) {

@@ -74,6 +74,9 @@ static HostBuffer measure_object(StackId site, uint64_t address, uint64_t size, 
 
 HostBuffer host_buffer_measure(StackId site, uint64_t address, uint64_t size, bool is_written) {
     HostBuffer buffer = measure_object(site, address, size, is_written);
-    if (buffer.limit == HOST_FITS && !mappings_cover(address, size)) buffer.limit = HOST_NOT_MAPPED;
+    bool is_on_stack =
+        is_on_own_stack(address) && size < INT32_MAX && is_on_own_stack(address + size);
+    if (buffer.limit == HOST_FITS && !is_on_stack && !mappings_cover(address, size))
+        buffer.limit = HOST_NOT_MAPPED;
     return buffer;
 }

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "check/calls/settle.h"
+#include "check/calls/table.h"
 #include "check/engine.h"
 #include "check/ledger/recent.h"
 #include "check/words/history.h"
@@ -18,6 +19,7 @@ static Finding *blame_with(FindingKind kind, Severity severity, Cause cause) {
     invocation->is_judged = true;
     if (!checking(CHECK_CALLS) && !kind_is_about_coverage(kind)) return NULL;
 
+    complete_call_site();
     settle_kernels();
     if (engine_sticky_error() != cudaSuccess && kernel_has_failed()) return NULL;
     invocation->has_verdict = true;

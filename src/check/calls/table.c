@@ -42,10 +42,14 @@ static bool starts_runtime(Entry entry) {
            entry != ENTRY_cudaDriverGetVersion;
 }
 
-/* Frameworks make these many times for each launch. */
+/* Frameworks make these many times for each launch. They have no rule and no handle. */
 static bool only_asks(Entry entry) {
-    return asks_for_last_error(entry) || entry == ENTRY_cudaGetDevice ||
-           entry == ENTRY_cudaGetDeviceCount || entry == ENTRY_cudaDeviceGetAttribute ||
+    return entry == ENTRY_cudaGetDevice || entry == ENTRY_cudaGetDeviceCount ||
+           entry == ENTRY_cudaDeviceGetAttribute;
+}
+
+static bool seldom_needs_site(Entry entry) {
+    return only_asks(entry) || asks_for_last_error(entry) || entry == ENTRY_cudaSetDevice ||
            entry == ENTRY_cudaStreamIsCapturing || entry == ENTRY_cudaStreamGetCaptureInfo ||
            entry == ENTRY_cudaThreadExchangeStreamCaptureMode;
 }
@@ -59,8 +63,16 @@ void capture_call_site(void) {
     call_set_site(find_site());
 }
 
+static StackId find_quick_site(void) {
+    return python_is_running() ? python_stack() : stack_capture();
+}
+
 void defer_call_site(void) {
-    current_call.find_site = find_site;
+    current_call.find_site = find_quick_site;
+}
+
+void complete_call_site(void) {
+    if (call_site() == STACK_NONE) capture_call_site();
 }
 
 /* Returns the error with which the call is withheld from the engine, if it is. */
@@ -70,7 +82,7 @@ static cudaError_t enter(Invocation *call) {
     invocation = call;
     current_call.refusal.cause = REFUSED_NOTHING;
     activity_count(TALLY_CALLS);
-    (only_asks(call->entry) ? defer_call_site : capture_call_site)();
+    (seldom_needs_site(call->entry) ? defer_call_site : capture_call_site)();
     if (!forks_know_of_use() && starts_runtime(call->entry)) forks_note_use(this_step());
     cudaError_t error = devices_admit_call(call->entry);
     return error ? error : admit_handles();
@@ -103,6 +115,7 @@ static cudaError_t leave(Invocation *call, cudaError_t error) {
     if (error == cudaSuccess) record_new_handles();
     if (error == cudaSuccess) timeline_add_call();
     if (has_failed && !current_call.driver_parameters) last_error = error;
+    if (has_failed) complete_call_site();
     if (has_failed) judge_failure(error);
     if (has_failed) excuse_outputs(call);
     if (call->finding) report(call->finding, error);
@@ -110,6 +123,13 @@ static cudaError_t leave(Invocation *call, cudaError_t error) {
     invocation = call->outer;
     errno = call->saved_errno;
     return error;
+}
+
+/* Ends a call that was only a question, and needs nothing more if it has its answer. */
+static bool is_answered(int saved_errno, cudaError_t error) {
+    errno = saved_errno;
+    if (error == cudaSuccess) activity_count(TALLY_CALLS);
+    return error == cudaSuccess;
 }
 
 // clang-format off
@@ -133,6 +153,10 @@ static cudaError_t leave(Invocation *call, cudaError_t error) {
 
 #define API(name, declared, passed, twin)                                                          \
     static cudaError_t checked_##name declared {                                                   \
+        if (only_asks(ENTRY_##name) && forks_know_of_use()) {                                      \
+            int saved_errno = errno;                                                               \
+            if (is_answered(saved_errno, engine_calls.name passed)) return cudaSuccess;            \
+        }                                                                                          \
         const Argument described[] = {DESCRIBE_ALL passed{0}};                                     \
         Invocation call = {                                                                        \
             .entry = ENTRY_##name,                                                                 \

@@ -17,7 +17,7 @@ typedef struct AllocationRecord {
     TAILQ_ENTRY(AllocationRecord) among_live;
 } AllocationRecord;
 
-static RangeMap allocations, pieces;
+static RangeMap allocations, pieces = {.shortcuts = (Range *[RANGE_SHORTCUTS]){0}};
 static TAILQ_HEAD(, AllocationRecord) live = TAILQ_HEAD_INITIALIZER(live);
 static AllocationRecord *dead_ring[LEDGER_MAX_DEAD];
 static uint32_t dead_ring_next;
@@ -72,7 +72,11 @@ void ledger_add(Allocation allocation) {
     if (allocation.size == 0) return;
     allocation.life.serial = life_next_serial();
     ledger_lock();
-    insert(allocation);
+    Range *old = allocation.pool ? range_map_find(&pieces, allocation.base) : NULL;
+    if (old && old->base == allocation.base && old->size == allocation.size)
+        ((AllocationRecord *)old)->allocation = allocation; /* as a pool mostly does */
+    else
+        insert(allocation);
     ledger_unlock();
 }
 

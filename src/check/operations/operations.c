@@ -168,7 +168,7 @@ void check_operation_was_issued(const StreamOperation *operation, unsigned effec
 cudaError_t check_operation(const StreamOperation *operation) {
     int device = 0;
     cudaError_t error = cudaSuccess;
-    call_site(); /* is found now, while no lock is held */
+    complete_call_site();
     if (operations_are_computed() || checking(CHECK_CALLS)) {
         error = admit_stream(operation, &device);
         if (error == cudaSuccess) error = admit_operands(operation, device);

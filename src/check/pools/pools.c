@@ -13,8 +13,10 @@ const UserPool users_pool = {.name = "a pool"};
 /* By serial, the allocations that have served a capture. Each replay of the graph uses its pieces
  * again, whatever the pool says, so these are never taken to be freed. */
 static Map used_by_graphs;
+static _Atomic bool has_served_graphs;
 
 static void note_use_by_graph(const Allocation *whole) {
+    has_served_graphs = true;
     ledger_lock();
     map_put(&used_by_graphs, whole->life.serial + 1, &used_by_graphs);
     ledger_unlock();
@@ -26,6 +28,7 @@ void pool_note_graph_memory(uint64_t address) {
 }
 
 static bool is_used_by_graph(uint64_t address) {
+    if (!has_served_graphs) return false;
     Allocation whole = {0};
     ledger_find(address, &whole);
     ledger_lock();
@@ -76,9 +79,10 @@ void pool_take_back(uint64_t base) {
         return;
     }
     if (!piece.pool->is_framework) mark_unwritten(base, piece.size);
-    ledger_end(&piece, (Ending){FATE_RELEASED, life_next_serial(),
-                                .step = {piece.pool->name, call_site()}});
-    if (ledger_find_piece(base, &piece)) captured_pieces_note_end(&piece);
+    piece.life.ending =
+        (Ending){FATE_RELEASED, life_next_serial(), .step = {piece.pool->name, call_site()}};
+    ledger_end(&piece, piece.life.ending);
+    captured_pieces_note_end(&piece);
     engine_in_use()->release_carved((const void *)base);
 }
 

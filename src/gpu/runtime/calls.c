@@ -32,8 +32,9 @@ static bool should_retry(cudaError_t result) {
 
 #define API(name, parameters, arguments, twin)                                                     \
     static cudaError_t forward_##name parameters {                                                 \
-        if (!cuda()->name) return refuse(#name);                                                   \
-        cudaError_t(*call) parameters = gpu_##name ? gpu_##name : cuda()->name;                    \
+        cudaError_t(*call) parameters = cuda()->name;                                              \
+        if (!call) return refuse(#name);                                                           \
+        if (gpu_##name) call = gpu_##name;                                                         \
         uint32_t launches = launches_so_far();                                                     \
         if (needs_following_ahead(ENTRY_##name)) follow_ahead();                                   \
         cudaError_t outcome = call arguments;                                                      \

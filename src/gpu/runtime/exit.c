@@ -34,7 +34,7 @@ static void wait_for_devices(void *unused) {
 
 static void show_progress(uint64_t started) {
     engine_lock();
-    GpuLaunch *last = launch_log_find(launches_so_far());
+    GpuLaunch *last = launch_latest();
     if (last) launch_hold(last);
     engine_unlock();
     if (last) observer->progress(&last->facts, NULL, 0, clock_now() - started);

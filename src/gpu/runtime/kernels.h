@@ -55,7 +55,7 @@ typedef struct GpuKernel {
     int64_t effort_allowed;
 
     KernelTotals totals;
-    StackId unguarded_site; /* of its latest launch without guards */
+    Map unguarded_sites; /* of its launches without guards */
 } GpuKernel;
 
 cudaError_t kernel_open(Kernel *kernel, GpuKernel **loaded);

@@ -12,10 +12,15 @@
 #include <stdatomic.h>
 #include <string.h>
 
+static GpuLaunch *latest; /* held */
 static atomic_uint last_number;
 
 uint32_t launches_so_far(void) {
     return last_number;
+}
+
+GpuLaunch *launch_latest(void) {
+    return latest;
 }
 
 GpuLaunch *launch_hold(GpuLaunch *launch) {
@@ -63,8 +68,8 @@ static GpuLaunch *new_launch(GpuKernel *kernel, const DispatchRequest *request) 
                                 : (const char *)request->packed_arguments + slot.offset;
         launch->argument_list[i] = memcpy(launch->arguments + slot.offset, value, slot.size);
     }
-    launch_log_add(launch);
-    return launch;
+    launch_release(latest);
+    return latest = launch_hold(launch);
 }
 
 static const TensorMap *tensor_map_of(const GpuLaunch *launch, const FunctionChecks *analysis,
@@ -154,6 +159,7 @@ static void use_variant(Dispatch *dispatch, KernelVariant *variant) {
     GpuLaunch *launch = dispatch->launch;
     kernel_apply_settings(launch->kernel, variant, device_numbered(launch->facts.device));
     dispatch->function = variant->handle;
+    if (variant->takes_ticket && !launch->has_guards) launch_log_add(launch);
     launch->has_guards = variant->takes_ticket;
     dispatch->is_guarded = variant != &launch->kernel->plain;
     if (dispatch->arguments && !variant->takes_ticket) return;

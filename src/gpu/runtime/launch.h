@@ -58,5 +58,8 @@ void launch_release(GpuLaunch *launch);
 /* The launch goes to the device now, alone or in a graph. */
 void launch_count(GpuLaunch *launch);
 
+/* Null if there was none. */
+GpuLaunch *launch_latest(void);
+
 /* This needs no lock. */
 uint32_t launches_so_far(void);

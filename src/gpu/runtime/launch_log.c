@@ -1,5 +1,6 @@
-/* The latest launches are in a ring. One that leaves it is kept for longer if little has followed
- * it in its own stream, since it may be a kernel that runs on while other streams are busy. */
+/* The latest launches with guards are in a ring. One that leaves it is kept for longer if little
+ * has followed it in its own stream, since it may be a kernel that runs on while other streams are
+ * busy. */
 #include "gpu/runtime/launch_log.h"
 
 #include <string.h>
@@ -42,7 +43,6 @@ void launch_log_add(GpuLaunch *launch) {
     GpuLaunch **place = &recent[launch->number % RING_SIZE];
     if (*place) leave_ring(*place);
     replace(place, launch);
-    __builtin_prefetch(recent[(launch->number + 1) % RING_SIZE]);
 }
 
 void launch_log_remove(const GpuLaunch *launch) {

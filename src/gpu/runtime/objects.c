@@ -5,7 +5,7 @@
 #include <string.h>
 
 static RangeMap objects;
-static RangeMap pieces; /* carved out of those */
+static RangeMap pieces = {.shortcuts = (Range *[RANGE_SHORTCUTS]){0}}; /* carved out of those */
 static uint64_t peers[MAX_DEVICES];
 static uint64_t version, frees;
 static uint32_t last_lookups;     /* the last such launch, or 0 once it has ended */
@@ -75,8 +75,18 @@ static GpuObject *objects_find_piece(uint64_t address) {
 void objects_add_piece(uint64_t base, uint64_t size) {
     bool is_unlisted =
         last_lookups && (has_forgotten_pieces || range_map_first_overlap(&pieces, base, size));
-    objects_add((GpuObject){
-        .range.base = base, .size = size, .kind = OBJECT_CARVED, .is_unlisted = is_unlisted});
+    GpuObject *old = objects_find_piece(base);
+    if (!old || old->range.base != base || old->size != size) {
+        objects_add((GpuObject){
+            .range.base = base, .size = size, .kind = OBJECT_CARVED, .is_unlisted = is_unlisted});
+        return;
+    }
+
+    /* A pool mostly hands out the same pieces again. */
+    hazards_forget((Extent){base, size});
+    old->last_launch = NOT_FREED;
+    old->is_unlisted = is_unlisted;
+    version++;
 }
 
 void objects_free_piece(uint64_t base, uint64_t last_launch) {

@@ -51,8 +51,8 @@ void unguarded_judge(GpuLaunch *launch) {
             memcpy(&value, launch->arguments + kernel->slots[i].offset, sizeof value);
         if (is_doubtful(launch, value)) doubt(launch, value, i, 0, false);
     }
-    if (kernel->unguarded_site == launch->facts.site) return;
-    kernel->unguarded_site = launch->facts.site;
+    if (map_get(&kernel->unguarded_sites, launch->facts.site)) return;
+    map_put(&kernel->unguarded_sites, launch->facts.site, kernel);
     ARRAY_PUSH(&notices, (Notice){.launch = launch_hold(launch)});
 }
 

@@ -5,6 +5,7 @@
 #include "api/call.h"
 #include "attach/elf_file.h"
 #include "base/text.h"
+#include "check/calls/table.h"
 #include "check/pools/pools.h"
 #include "check/verdict.h"
 
@@ -67,7 +68,8 @@ static void track(const void *state, const TraceEntry *entry) {
     (void)state;
     if (entry->action != ACTION_ALLOC && entry->action != ACTION_FREE_REQUESTED) return;
     int program_errno = errno;
-    pool_call_begin(pool.name);
+    culprit_core.enter(pool.name, false);
+    defer_call_site();
     if (entry->private_pool[0] || entry->private_pool[1]) pool_note_graph_memory(entry->address);
     if (entry->action == ACTION_FREE_REQUESTED)
         pool_take_back(entry->address);
