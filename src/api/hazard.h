@@ -50,6 +50,17 @@ static inline int compare_in_source(const DeviceStack *first, const DeviceStack 
     return 0;
 }
 
+/* The two lines of a race. */
+typedef struct RaceSpan {
+    const DeviceStack *first, *second;
+} RaceSpan;
+
+/* Both first accesses lie above both second ones, so one barrier or fence is missing between. */
+static inline bool spans_overlap(RaceSpan a, RaceSpan b) {
+    return compare_in_source(a.first, a.second) < 0 && compare_in_source(b.first, b.second) < 0 &&
+           compare_in_source(a.first, b.second) < 0 && compare_in_source(b.first, a.second) < 0;
+}
+
 /* In a launch, one that comes later here can be the cause of an earlier one. */
 typedef enum HazardKind {
     HAZARD_UNWRITTEN_USE,      /* a kernel computes with bytes that nothing wrote */

@@ -253,6 +253,24 @@ SCENARIO(wait_lets_too_many_groups_go_on) {
     read_halves<<<3, 32>>>(zeroed<int4>(32), zeroed(96), fixed);
 }
 
+__global__ void multiply(const int *in, int *out, bool fixed) {
+    __shared__ int left[32], right[32];
+    __pipeline_memcpy_async(&left[threadIdx.x], &in[threadIdx.x], 4);
+    __pipeline_memcpy_async(&right[threadIdx.x], &in[threadIdx.x], 4);
+    __pipeline_commit();
+    fixed ? __pipeline_wait_prior(0) : __pipeline_wait_prior(1);
+    __syncthreads();
+    out[threadIdx.x] = left[31 - threadIdx.x]; // expect: data-race
+    __syncthreads();
+    out[threadIdx.x] *= right[31 - threadIdx.x];
+    __syncthreads();
+    __pipeline_wait_prior(0);
+}
+
+SCENARIO(one_wait_is_wrong_for_two_tiles) {
+    multiply<<<1, 32>>>(zeroed(32), zeroed(32), fixed);
+}
+
 __global__ void clear_early(const int *in, int *out, bool fixed) {
     __shared__ int tile[32];
     __pipeline_memcpy_async(&tile[threadIdx.x], &in[threadIdx.x], 4); // cite

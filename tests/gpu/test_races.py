@@ -41,3 +41,7 @@ def test_repair_draws_no_finding(engine, name):
 @pytest.mark.parametrize("name", FOUND)
 def test_race_is_explained(engine, name):
     SCENARIOS[name].assert_explained(run_scenario(engine, name))
+
+
+def test_one_missing_barrier_is_one_finding(engine):
+    assert run_scenario(engine, "one_barrier_is_missing_for_two_arrays").kinds == ["data-race"]

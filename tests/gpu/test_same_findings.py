@@ -34,7 +34,9 @@ def test_the_host_is_not_watched_by_default():
     run_scenario("gpu/pinned.cu", "mock", "download_read_too_early", options=[]).assert_ok()
 
 
-@pytest.mark.parametrize(("source", "name", "markers"), scenarios_of("gpu/ordering.cu", "gpu/shuffles.cu"))
+@pytest.mark.parametrize(
+    ("source", "name", "markers"), scenarios_of("gpu/ordering.cu", "gpu/shuffles.cu")
+)
 def test_ptxas_accepts_the_added_code(source, name, markers, tmp_path):
     assemble_guards(run_scenario(source, "mock", name, debug="guards,no-proofs"), tmp_path)
 

@@ -12,7 +12,7 @@
 #define MOST_HALVINGS 4
 #define LONGEST_PERIOD 64
 
-#define OBJECTS_REMEMBERED 8
+#define RACES_REMEMBERED 8
 
 RaceSample races_sample(const GpuLaunch *launch, uint64_t table) {
     uint64_t halvings = min_u64(launch->kernel->totals.launches, MOST_HALVINGS);
@@ -132,13 +132,19 @@ static bool describe(const FaultRecord *record, const GpuLaunch *launch, Hazard 
     return true;
 }
 
-/* ---- Telling ---- */
+/* ---- Telling. Mailboxes are read by one thread at a time ---- */
 
-/* The groups are counted at the wait that should have covered the copy, if there was one. */
+/* The groups are counted at the wait that should have covered the copy, if there was one. One
+ * wrong wait lets the accesses to all of a stage's tiles come too early. */
 static void tell_of_copy(const Incident *incident, const Hazard *hazard) {
+    static uint32_t last_launch;
+    static int32_t last_newer_groups;
     CopyGroups groups = incident->race.groups;
     int32_t number = (int32_t)STAMP_PART(incident->race.rival, GROUP) + 1;
-    int32_t committed = groups.awaited >= number ? groups.awaited : groups.committed;
+    int32_t newer_groups = (groups.awaited >= number ? groups.awaited : groups.committed) - number;
+    if (incident->launch == last_launch && newer_groups == last_newer_groups) return;
+    last_launch = incident->launch;
+    last_newer_groups = newer_groups;
     observer->kernel_fault(&(KernelFault){
         .kind = FAULT_IN_FLIGHT,
         .launch = hazard->launch,
@@ -147,34 +153,44 @@ static void tell_of_copy(const Incident *incident, const Hazard *hazard) {
         .access = {hazard->access.kind, hazard->address, hazard->size, .object = hazard->object},
         .other = &hazard->other.thread,
         .text = ptx_opcodes[PTX_OP_CP_ASYNC].spelling,
-        .pipeline = {ASYNC_COPY, .newer_groups = committed - number}});
+        .pipeline = {ASYNC_COPY, .newer_groups = newer_groups}});
 }
 
-/* The errors in one object and one launch are taken for one mistake. Mailboxes are read by one
- * thread at a time. */
-void races_tell(const FaultRecord *record, const GpuLaunch *launch) {
-    static struct {
-        uint32_t launch;
-        uint64_t base;
-    } shown[OBJECTS_REMEMBERED];
-    static size_t shown_count;
+typedef struct ShownRace {
+    uint32_t launch;
+    uint64_t object;
+    RaceGap gap;
+    DeviceStack first, second;
+} ShownRace;
 
+static bool is_same_mistake(const ShownRace *a, const ShownRace *b) {
+    RaceSpan left = {&a->first, &a->second}, right = {&b->first, &b->second};
+    return a->launch == b->launch && ((a->object && a->object == b->object) ||
+                                      (a->gap == b->gap && spans_overlap(left, right)));
+}
+
+/* A warning stands for no other race. */
+static void tell_of_race(uint32_t launch, Hazard hazard) {
+    static ShownRace shown[RACES_REMEMBERED];
+    static size_t shown_count;
+    ShownRace race = {launch, hazard.object.base, hazard.gap, hazard.other.thread.stack,
+                      hazard.access.thread.stack};
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        if (is_same_mistake(&shown[i], &race)) return;
+    bool is_shown = false;
+    hazard.is_shown = &is_shown;
+    observer->hazard(&hazard);
+    if (is_shown && race.gap != GAP_LOCKSTEP) shown[shown_count++ % COUNT_OF(shown)] = race;
+}
+
+void races_tell(const FaultRecord *record, const GpuLaunch *launch) {
     Hazard hazard;
     engine_lock();
     bool is_known = describe(record, launch, &hazard);
     engine_unlock();
     if (!is_known) return;
-    for (size_t i = 0; i < COUNT_OF(shown); i++)
-        if (shown[i].launch == launch->number && shown[i].base == hazard.object.base) return;
-
-    bool is_shown = false;
-    hazard.is_shown = &is_shown;
     if (record->incident.race.flaw == FLAW_IN_FLIGHT && hazard.kind == HAZARD_DATA_RACE)
         tell_of_copy(&record->incident, &hazard);
     else
-        observer->hazard(&hazard);
-    if (!is_shown || !hazard.object.base || hazard.gap == GAP_LOCKSTEP) return;
-    size_t place = shown_count++ % COUNT_OF(shown);
-    shown[place].launch = launch->number;
-    shown[place].base = hazard.object.base;
+        tell_of_race(launch->number, hazard);
 }

@@ -181,12 +181,12 @@ static bool follows_from(const KernelEntry *entry, const Sighting *race, const S
            load_decides_address(entry, load.place, sighting->party.place);
 }
 
-/* Both first accesses lie above both second ones, so one barrier or fence is missing between. */
+static RaceSpan span_of(const Sighting *race) {
+    return (RaceSpan){place_stack(race->other.place), place_stack(race->party.place)};
+}
+
 static bool span_one_gap(const Sighting *a, const Sighting *b) {
-    return a->gap == b->gap && place_compare(a->other.place, a->party.place) < 0 &&
-           place_compare(b->other.place, b->party.place) < 0 &&
-           place_compare(a->other.place, b->party.place) < 0 &&
-           place_compare(b->other.place, a->party.place) < 0;
+    return a->gap == b->gap && spans_overlap(span_of(a), span_of(b));
 }
 
 static bool is_same_mistake(const KernelEntry *entry, const Sighting *shown,
