@@ -158,8 +158,8 @@ static void tell_of_copy(const Incident *incident, const Hazard *hazard) {
 
 typedef struct ShownRace {
     uint32_t launch;
-    uint64_t object;
     RaceGap gap;
+    uint64_t object;
     DeviceStack first, second;
 } ShownRace;
 
@@ -173,7 +173,7 @@ static bool is_same_mistake(const ShownRace *a, const ShownRace *b) {
 static void tell_of_race(uint32_t launch, Hazard hazard) {
     static ShownRace shown[RACES_REMEMBERED];
     static size_t shown_count;
-    ShownRace race = {launch, hazard.object.base, hazard.gap, hazard.other.thread.stack,
+    ShownRace race = {launch, hazard.gap, hazard.object.base, hazard.other.thread.stack,
                       hazard.access.thread.stack};
     for (size_t i = 0; i < COUNT_OF(shown); i++)
         if (is_same_mistake(&shown[i], &race)) return;
