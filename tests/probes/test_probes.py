@@ -31,7 +31,11 @@ UNRECORDED = (
 # The lines that meet the GPU engine's limits, which docs/gpu.md lists.
 OTHERWISE_ON_A_GPU = {
     "api-mappings": ("mapping.",),
-    "api-pool-reuse": ("counters.reserved_after_frees", "counters.reserved_high", "counters.reserved_before"),
+    "api-pool-reuse": (
+        "counters.reserved_after_frees",
+        "counters.reserved_high",
+        "counters.reserved_before",
+    ),
 }
 
 # These rest on calls that go straight to the real driver, which the mock lacks.

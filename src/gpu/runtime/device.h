@@ -6,13 +6,13 @@
 #include "gpu/runtime/state.h"
 
 typedef struct GpuDevice {
+    void *handle;   /* of a created context, while it lives */
+    uint64_t peers; /* a bit for each device that it was given access to */
     int number;
-    ContextId context;
-    void *handle; /* of a created context, while it lives */
     uint32_t resets, table_generation;
+    ContextId context;
     bool has_failed; /* of the primary context, for all: a kernel's failure has been reported */
     _Atomic bool has_launched;
-    uint64_t peers; /* a bit for each device that it was given access to */
 
     /* From the first guarded launch until a reset. */
     uint64_t control;
