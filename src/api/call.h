@@ -40,7 +40,7 @@ typedef struct Call {
      * arguments has become, as "dst,src,count,stream"; or CALL_SAME_PARAMETERS. */
     const char *driver_parameters;
     uint32_t fill_size; /* in a driver's memset: the bytes of the value that repeat, if not one */
-    bool loads_module;  /* and no library: it is one context's, and is compiled at once */
+    bool loads_module;  /* which, unlike a library, is one context's and is compiled at once */
 
     /* Null unless the runtime call cannot say all that the program's driver call does. Then the GPU
      * engine makes this one in its place. */

@@ -75,6 +75,9 @@ typedef struct Engine {
     /* For modules loaded at run time: adds the image's kernels and variables to the registry. */
     cudaError_t (*list_module)(Module *module);
 
+    /* Compiles such a module for the current context. Null where listing has done so. */
+    cudaError_t (*compile_module)(Module *module);
+
     /* A pool allocator's piece of an allocation gets bounds of its own. Once it is released, later
      * launches may not use it. Work that is queued already keeps the bounds that it had. */
     void (*carve)(const void *base, size_t size);

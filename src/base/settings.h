@@ -60,6 +60,11 @@ bool settings_select_kernel(const char *name);
 /* Whether the comma-separated CULPRIT_DEBUG has this word. */
 bool debug_enabled(const char *word);
 
+/* False on the CPU engine, and when that plays the GPU as a mock. */
+static inline bool real_driver_is_used(void) {
+    return settings()->engine == ENGINE_GPU && !debug_enabled("mock");
+}
+
 /* Whether the run fails unless certain kernels ran. */
 static inline bool settings_name_kernels(void) {
     return settings()->kernel || settings()->require_checked;

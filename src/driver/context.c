@@ -57,10 +57,6 @@ void driver_note_hidden_runtime(void) {
     if (real_driver && !runtime_holds_primaries) runtime_holds_primaries = true;
 }
 
-bool contexts_are_shared_with_hidden_runtime(void) {
-    return runtime_holds_primaries;
-}
-
 void driver_note_runtime_call(void) {
     if (!real_driver) context_note_init();
 }

@@ -71,10 +71,9 @@ CUresult context_of(const Life *life, Context **context);
 const Context *context_elsewhere(ContextRef context);
 
 /* Whether a runtime that we do not see has called the real driver. */
-bool contexts_are_shared_with_hidden_runtime(void);
+bool context_runtime_holds_primaries(void);
 
 bool context_is_active(const Context *context);
-bool context_runtime_holds_primaries(void);
 
 /* Starts a primary context, unless it is active. With the lock held. */
 void context_activate(Context *primary);

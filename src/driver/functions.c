@@ -27,7 +27,7 @@ const void *function_handle(const void *function) {
 /* One whose module has ended stays ours, unless hidden code may have been given its address. */
 bool function_is_strange(const void *function) {
     if (!real_driver || !function || kernel_of_function(function)) return false;
-    return !functions_find(function) || contexts_are_shared_with_hidden_runtime();
+    return !functions_find(function) || context_runtime_holds_primaries();
 }
 
 static CUresult blame_foreign_module(const Life *module) {

@@ -68,6 +68,12 @@ static void unload(DriverLibrary *library) {
     library->image = library->cubin = NULL;
 }
 
+/* A real driver takes any image for a library, and judges it only when a context needs it. */
+static cudaError_t compile(const DriverLibrary *library) {
+    const Engine *engine = engine_in_use();
+    return engine->compile_module ? engine->compile_module(library->module) : cudaSuccess;
+}
+
 static cudaError_t load_image(DriverLibrary *library, const void *image, const void *cubin,
                               uint32_t max_registers) {
     size_t size = ptx_image_size(image);
@@ -79,7 +85,8 @@ static cudaError_t load_image(DriverLibrary *library, const void *image, const v
     library->cubin = cubin ? heap_copy(cubin, ptx_image_size(cubin)) : NULL;
     library->module->cubin = library->cubin;
     library->module->max_registers = max_registers;
-    cudaError_t error = engine_in_use()->list_module(library->module);
+    cudaError_t error = library->is_module ? compile(library) : cudaSuccess;
+    if (error == cudaSuccess) error = engine_in_use()->list_module(library->module);
     if (error != cudaSuccess) unload(library);
     return error;
 }
@@ -248,6 +255,8 @@ cudaError_t check_cudaLibraryGetKernel(cudaKernel_t *pKernel, cudaLibrary_t libr
         *pKernel = (cudaKernel_t)kernel->handle;
         return cudaSuccess;
     }
+    error = compile(found);
+    if (error != cudaSuccess) return error;
     blame_missing_name(found->module, found->life.made, name, WANTED_KERNEL);
     return cudaErrorSymbolNotFound;
 }
@@ -256,6 +265,7 @@ cudaError_t check_cudaLibraryGetKernelCount(unsigned *count, cudaLibrary_t lib) 
     DriverLibrary *found;
     if (!count) return refuse_null("count");
     cudaError_t error = find_library(lib, "lib", &found);
+    if (error == cudaSuccess && current_call.loads_module) error = compile(found);
     if (error == cudaSuccess) *count = found->module->kernels.count;
     return error;
 }

@@ -20,6 +20,15 @@ static void write_logs(CUresult result, unsigned count, CUjit_option *options, v
                    result == CUDA_SUCCESS ? "" : current_call.refusal.detail);
 }
 
+/* Evaluates a CUresult for a call that gives out a module. */
+#define AS_MODULE(result)                                                                          \
+    __extension__({                                                                                \
+        current_call.loads_module = true;                                                          \
+        CUresult loaded = (result);                                                                \
+        current_call.loads_module = false;                                                         \
+        loaded;                                                                                    \
+    })
+
 CUresult driver_cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *options,
                                   void **values, unsigned count, CUlibraryOption *library_options,
                                   void **library_values, unsigned library_count) {
@@ -51,10 +60,8 @@ static void log_as_real_driver(const void *image, unsigned count, CUjit_option *
 
 CUresult driver_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                                    CUjit_option *options, void **values) {
-    current_call.loads_module = true;
-    CUresult result = RUN(cudaLibraryLoadData((CUlibrary *)module, image, (void *)options, values,
-                                              count, NULL, NULL, 0));
-    current_call.loads_module = false;
+    CUresult result = AS_MODULE(RUN(cudaLibraryLoadData((CUlibrary *)module, image, (void *)options,
+                                                        values, count, NULL, NULL, 0)));
     if (result != CUDA_SUCCESS && real_driver && count > 0)
         log_as_real_driver(image, count, options, values);
     else
@@ -67,11 +74,8 @@ CUresult driver_cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 CUresult driver_cuModuleLoad(CUmodule *module, const char *path) {
-    current_call.loads_module = true;
-    CUresult result =
-        driver_cuLibraryLoadFromFile((CUlibrary *)module, path, NULL, NULL, 0, NULL, NULL, 0);
-    current_call.loads_module = false;
-    return result;
+    return AS_MODULE(
+        driver_cuLibraryLoadFromFile((CUlibrary *)module, path, NULL, NULL, 0, NULL, NULL, 0));
 }
 
 CUresult driver_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode) {
@@ -89,7 +93,7 @@ CUresult driver_cuLibraryGetModule(CUmodule *pMod, CUlibrary library) {
     unsigned count;
     UNLESS_OURS(library, cuLibraryGetModule, pMod, library);
     REQUIRE_POINTER(pMod);
-    TRY(RUN(cudaLibraryGetKernelCount(&count, library)));
+    TRY(AS_MODULE(RUN(cudaLibraryGetKernelCount(&count, library))));
     *pMod = (CUmodule)library;
     return CUDA_SUCCESS;
 }

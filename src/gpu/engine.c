@@ -41,6 +41,13 @@ static cudaError_t list_module(Module *module) {
     return error;
 }
 
+static cudaError_t compile_module(Module *module) {
+    engine_lock();
+    cudaError_t error = module_compile_original(module);
+    engine_unlock();
+    return error;
+}
+
 static void carve(const void *base, size_t size) {
     engine_lock();
     objects_add_piece((uintptr_t)base, size);
@@ -127,6 +134,7 @@ static const Engine *start(const Observer *checker, const Platform *chosen) {
                                   .init_module = init_module,
                                   .unload_module = unload_module,
                                   .list_module = list_module,
+                                  .compile_module = compile_module,
                                   .carve = carve,
                                   .release_carved = release_carved,
                                   .forget_carved = forget_carved,

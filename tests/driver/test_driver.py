@@ -130,6 +130,15 @@ def test_correct_program(engine, source):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+def test_a_library_that_does_not_compile_is_refused(engine):
+    assert run(program("bad_library.c"), engine=engine).stdout == "ok\n"
+
+
+def test_the_mock_of_a_gpu_keeps_an_error_log():
+    run(program("logs.c"), engine="mock").assert_ok()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_answers_as_a_real_driver(engine):
     result = run(program("probe.c"), engine=engine)
     assert result.stdout.splitlines() == (PROGRAMS / "probe.expected").read_text().splitlines()

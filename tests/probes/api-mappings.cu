@@ -114,7 +114,6 @@ static void mapping() {
     D("more", cuMemMap(base, 3 * UNIT, 0, handle, 0));
     D("offset", cuMemMap(base, UNIT, UNIT, handle, 0));
     D("odd_address", cuMemMap(base + 4096, 2 * UNIT, 0, handle, 0));
-    D("past_reservation", cuMemMap(base + 7 * UNIT, 2 * UNIT, 0, handle, 0));
     D("unreserved", cuMemMap(plain, 2 * UNIT, 0, handle, 0));
     D("flags", cuMemMap(base, 2 * UNIT, 0, handle, 1));
     D("handle_0", cuMemMap(base, 2 * UNIT, 0, 0, 0));
@@ -149,6 +148,15 @@ static void mapping() {
     D("still_mapped_after_hole", cuMemGetAccess(&flags, &device, base + UNIT));
     base = mapped_pair(3);
     D("unmap_past_reservation", cuMemUnmap(base, 5 * UNIT));
+}
+
+// The driver lets this pass where it has other addresses behind the reservation.
+static void past_reservation() {
+    CUdeviceptr base;
+    CUmemGenericAllocationHandle handle = physical(2 * UNIT);
+    device_ints(UNIT);
+    MUST(cuMemAddressReserve(&base, 8 * UNIT, 0, 0, 0));
+    D("map", cuMemMap(base + 7 * UNIT, 2 * UNIT, 0, handle, 0));
 }
 
 static void unmap_under_work() {
@@ -254,6 +262,7 @@ int main() {
     RUN(creating);
     RUN(reserving);
     RUN(mapping);
+    RUN(past_reservation);
     RUN(unmap_under_work);
     RUN(no_access);
     RUN(mapped_for_reading);

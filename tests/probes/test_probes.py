@@ -30,7 +30,7 @@ UNRECORDED = (
 
 # The lines that meet the GPU engine's limits, which docs/gpu.md lists.
 OTHERWISE_ON_A_GPU = {
-    "api-mappings": ("mapping.",),
+    "api-mappings": ("past_reservation.map",),
     "api-pool-reuse": (
         "counters.reserved_after_frees",
         "counters.reserved_high",

@@ -8,6 +8,7 @@
 #include "attach/core/driver_callers.h"
 #include "attach/core/driver_names.h"
 #include "attach/core/real_driver.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "check/check.h"
 #include "driver/calls.h"

@@ -5,6 +5,7 @@
 #include "attach/core/driver_interceptor.h"
 #include "attach/core/real_driver.h"
 #include "base/fatal.h"
+#include "base/settings.h"
 #include "check/calls/rules.h"
 
 #include <dlfcn.h>

@@ -3,7 +3,6 @@
 
 #include "arch/arch.h"
 #include "base/fatal.h"
-#include "base/settings.h"
 #include "report/file.h"
 #include "report/ownership.h"
 
@@ -50,10 +49,6 @@ static void *open_driver(void) {
     if (!driver)
         fatal("cannot find NVIDIA's driver, " DRIVER_FILE "; without one, use --engine cpu");
     return driver;
-}
-
-bool real_driver_is_used(void) {
-    return settings()->engine == ENGINE_GPU && !debug_enabled("mock");
 }
 
 /* No lock: opening a library twice is harmless. */

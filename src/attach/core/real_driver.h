@@ -5,8 +5,5 @@
 
 #define DRIVER_FILE "libcuda.so.1"
 
-/* False on the CPU engine, and when that plays the GPU as a mock. */
-bool real_driver_is_used(void);
-
 /* Null if the driver lacks the name. Without a driver, this ends the process with a message. */
 AnyFunction real_driver_function(const char *symbol);

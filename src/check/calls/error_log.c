@@ -1,6 +1,7 @@
 #include "check/calls/error_log.h"
 
 #include "base/lock.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "check/calls/rules.h"
 
@@ -59,7 +60,7 @@ static bool next_listener(LogCallback *listener) {
 
 void error_log_add(const char *parameter, const char *reason) {
     static _Thread_local bool is_in_callback;
-    if (!engine_is_cpu()) return;
+    if (real_driver_is_used()) return;
     char *message =
         parameter && parameter[0] ? heap_printf("%s: %s", parameter, reason) : heap_strdup(reason);
     write_line(message);
@@ -80,7 +81,7 @@ static cudaError_t refuse(const char *parameter, const char *fault) {
 
 cudaError_t check_cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void *userData,
                                            cudaLogsCallbackHandle *callback_out) {
-    if (!engine_is_cpu())
+    if (real_driver_is_used())
         return engine_calls.cudaLogsRegisterCallback(callbackFunc, userData, callback_out);
     if (!callbackFunc) return refuse("callbackFunc", "must not be null");
     lock();
@@ -92,7 +93,7 @@ cudaError_t check_cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void
 }
 
 cudaError_t check_cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback) {
-    if (!engine_is_cpu()) return engine_calls.cudaLogsUnregisterCallback(callback);
+    if (real_driver_is_used()) return engine_calls.cudaLogsUnregisterCallback(callback);
     lock();
     size_t kept = 0, count = book.listeners.count;
     for (size_t i = 0; i < count; i++) {
@@ -105,7 +106,7 @@ cudaError_t check_cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback) {
 }
 
 cudaError_t check_cudaLogsCurrent(cudaLogIterator *iterator_out, unsigned flags) {
-    if (!engine_is_cpu()) return engine_calls.cudaLogsCurrent(iterator_out, flags);
+    if (real_driver_is_used()) return engine_calls.cudaLogsCurrent(iterator_out, flags);
     if (!iterator_out) return refuse("iterator_out", "must not be null");
     if (flags) return refuse("flags", "must be 0");
     lock();
@@ -134,7 +135,8 @@ static bool read_lines(cudaLogIterator *next, size_t room, Text *text) {
 
 cudaError_t check_cudaLogsDumpToMemory(cudaLogIterator *iterator, char *buffer, size_t *size,
                                        unsigned flags) {
-    if (!engine_is_cpu()) return engine_calls.cudaLogsDumpToMemory(iterator, buffer, size, flags);
+    if (real_driver_is_used())
+        return engine_calls.cudaLogsDumpToMemory(iterator, buffer, size, flags);
     if (!buffer || !size) return refuse(buffer ? "size" : "buffer", "must not be null");
     if (flags) return refuse("flags", "must be 0");
     Text text = {0};
@@ -148,7 +150,7 @@ cudaError_t check_cudaLogsDumpToMemory(cudaLogIterator *iterator, char *buffer, 
 
 cudaError_t check_cudaLogsDumpToFile(cudaLogIterator *iterator, const char *pathToFile,
                                      unsigned flags) {
-    if (!engine_is_cpu()) return engine_calls.cudaLogsDumpToFile(iterator, pathToFile, flags);
+    if (real_driver_is_used()) return engine_calls.cudaLogsDumpToFile(iterator, pathToFile, flags);
     if (!pathToFile) return refuse("pathToFile", "must not be null");
     if (flags) return refuse("flags", "must be 0");
     FILE *file = fopen(pathToFile, "we");

@@ -62,33 +62,24 @@ static bool is_device_variable(const PtxVariable *variable) {
     return variable->space == PTX_SPACE_GLOBAL || variable->space == PTX_SPACE_CONST;
 }
 
-static cudaError_t refuse_unreadable(const GpuModule *loaded) {
-    const PtxError *error = &loaded->failure.error;
-    return call_refuse(cudaErrorInvalidPtx, REFUSED_BAD_PTX, error->text, "line %u: %s",
-                       error->line, error->message);
-}
-
-/* The driver compiles text only when it must, and finds no kernels in text that is not PTX. */
-static cudaError_t enumerate_without_ptx(const GpuModule *loaded) {
-    TRY(module_explain(loaded, platform->list_kernels(loaded->original, loaded->module)));
-    bool is_ptx = loaded->failure.status != PTX_LOAD_BAD_PTX || loaded->module->kernels.count > 0;
-    return is_ptx ? cudaSuccess : refuse_unreadable(loaded);
-}
-
-static cudaError_t compile_original(const GpuModule *loaded) {
+cudaError_t module_compile_original(Module *module) {
+    GpuModule *loaded;
+    TRY(module_open(module, &loaded));
     enum cudaStreamCaptureMode mode = own_calls_begin();
     cudaError_t error = platform->compile(loaded->original);
     own_calls_end(mode);
-    if (error == cudaErrorInvalidPtx && loaded->failure.status == PTX_LOAD_BAD_PTX)
-        return refuse_unreadable(loaded);
-    return module_explain(loaded, error);
+    if (error != cudaErrorInvalidPtx || loaded->failure.status != PTX_LOAD_BAD_PTX)
+        return module_explain(loaded, error);
+    const PtxError *fault = &loaded->failure.error;
+    return call_refuse(error, REFUSED_BAD_PTX, fault->text, "line %u: %s", fault->line,
+                       fault->message);
 }
 
 cudaError_t module_enumerate(Module *module) {
     GpuModule *loaded;
     TRY(module_open(module, &loaded));
-    if (current_call.loads_module) TRY(compile_original(loaded));
-    if (!loaded->program) return enumerate_without_ptx(loaded);
+    if (!loaded->program)
+        return module_explain(loaded, platform->list_kernels(loaded->original, module));
     const PtxModule *ptx = loaded->program->module;
     for (size_t i = 0; i < ptx->functions.count; i++) {
         const PtxFunction *kernel = ptx->functions.items[i];

@@ -33,6 +33,7 @@ cudaError_t module_open(Module *module, GpuModule **loaded);
 cudaError_t module_explain(const GpuModule *loaded, cudaError_t error);
 void module_close(Module *module);
 cudaError_t module_enumerate(Module *module);
+cudaError_t module_compile_original(Module *module);
 
 /* The kernel's PTX if it can be guarded, and what the original may use. Otherwise null. */
 PtxFunction *module_guardable(GpuModule *loaded, const char *name, RegisterBudget *registers);
