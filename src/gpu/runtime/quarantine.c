@@ -52,20 +52,19 @@ static GpuObject *take_oldest(size_t context) {
     return object;
 }
 
+/* Entered with the engine's lock, which this gives up. An undertaker may end once that is gone. */
 static void release(GpuObject *object, bool waits) {
     void *memory = pointer_to(object->range.base);
+    cudaStream_t stream = quarantine.undertakers[object->context].stream;
     enum cudaStreamCaptureMode mode = own_calls_begin();
-    if (object->kind == OBJECT_POOLED) {
-        engine_lock();
-        cudaStream_t stream = quarantine.undertakers[object->context].stream;
-        pool_usage_free(object, stream);
-        engine_unlock();
-        if (waits) cuda()->cudaStreamSynchronize(stream);
-    } else if (object->kind == OBJECT_PINNED) {
+    if (object->kind == OBJECT_POOLED) pool_usage_free(object, stream);
+    engine_unlock();
+    if (object->kind == OBJECT_PINNED)
         cuda()->cudaFreeHost(memory);
-    } else {
+    else if (object->kind != OBJECT_POOLED)
         cuda()->cudaFree(memory);
-    }
+    else if (waits)
+        cuda()->cudaStreamSynchronize(stream);
     own_calls_end(mode);
     free(object);
 }
@@ -74,8 +73,10 @@ static bool release_oldest(size_t context, bool only_if_full) {
     engine_lock();
     bool is_full = quarantine.bytes > MOST_BYTES || quarantine.count > MOST_OBJECTS;
     GpuObject *object = is_full || !only_if_full ? take_oldest(context) : NULL;
-    engine_unlock();
-    if (object) release(object, !only_if_full);
+    if (object)
+        release(object, !only_if_full);
+    else
+        engine_unlock();
     return object != NULL;
 }
 
