@@ -70,6 +70,7 @@ Range *range_map_at_or_below(const RangeMap *map, uint64_t address) {
     best = NULL;
     for (Range *node = map->root; node; node = *toward(node, address))
         if (node->base <= address) best = node;
+    if (map->shortcuts && best && best->base == address) *shortcut_to(map, address) = best;
     return best;
 }
 

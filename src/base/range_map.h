@@ -13,7 +13,8 @@ typedef struct RangeMap {
     Range *root;
     size_t count;
 
-    /* Null, or RANGE_SHORTCUTS zeroed slots, which spare most searches for a range's own base. */
+    /* Null, or RANGE_SHORTCUTS zeroed slots, which spare most searches for a range's own base.
+     * Searches then change the map too. */
     Range **shortcuts;
 } RangeMap;
 

@@ -74,10 +74,12 @@ static void import(void) {
         current.kernel = NULL;
 }
 
-const Settings *settings(void) {
+const Settings *_Atomic settings_if_imported;
+
+const Settings *settings_import(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, import);
-    return &current;
+    return settings_if_imported = &current;
 }
 
 void settings_choose_device_by(unsigned (*choose)(void)) {

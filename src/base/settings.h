@@ -46,8 +46,15 @@ extern const Settings default_settings;
 /* Puts them into this process's environment, for its descendants to read. */
 void settings_export(const Settings *chosen);
 
+/* These two are for the next, which is called too often to be a call. */
+extern const Settings *_Atomic settings_if_imported;
+const Settings *settings_import(void);
+
 /* Read from the environment at first use; the defaults if the command did not start us. */
-const Settings *settings(void);
+static inline const Settings *settings(void) {
+    const Settings *known = settings_if_imported;
+    return LIKELY(known) ? known : settings_import();
+}
 
 /* The virtual devices' architecture. `choose` is asked once, as late as can be, so that it sees all
  * the code that the program has registered by then. */

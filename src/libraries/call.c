@@ -40,7 +40,9 @@ static const void *value_of(const PrototypeParameter *parameter) {
 
 static const PrototypeParameter *parameter_named(const char *name) {
     for (const PrototypeParameter *parameter = current->parameters; parameter->name; parameter++)
-        if (parameter->name[0] == name[0] && strcmp(parameter->name, name) == 0) return parameter;
+        if (parameter->start[0] == name[0] && parameter->start[1] == name[1] &&
+            strcmp(parameter->name, name) == 0)
+            return parameter;
     return NULL;
 }
 

@@ -73,7 +73,8 @@ static Pointee parse_pointee(const char *type) {
 static PrototypeParameter parse_parameter(char *declaration) {
     char *name = declaration + strlen(declaration);
     while (name > declaration && !strchr(" *", name[-1])) name--;
-    PrototypeParameter parameter = {.name = heap_strdup(name)};
+    PrototypeParameter parameter = {.name = heap_strdup(name),
+                                    .start = {name[0], name[name[0] != 0]}};
     *name = '\0';
     const char *type = declaration;
     parameter.pointee = parse_pointee(type);

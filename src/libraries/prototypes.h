@@ -16,7 +16,8 @@ extern const LibraryHeader library_headers[];
 
 typedef struct PrototypeParameter {
     const char *name;
-    bool is_real; /* a float or a double, which is in a vector register */
+    char start[2]; /* of that, to spare a search most comparisons */
+    bool is_real;  /* a float or a double, which is in a vector register */
     bool is_narrow, is_stream;
     Pointee pointee;
     unsigned place; /* among the vector registers, or the integer registers and then the stack */

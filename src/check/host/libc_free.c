@@ -30,9 +30,9 @@ Finding *explain_libc_free(const Allocation *allocation, StackId site) {
 }
 
 static bool is_cuda_allocation(uint64_t address, Allocation *allocation) {
-    return address && address % CUDA_ALIGNMENT == 0 && ledger_find(address, allocation) &&
-           allocation->base == address && allocation->allocator != ALLOCATOR_REGISTERED &&
-           !life_is_over(&allocation->life);
+    return address && address % CUDA_ALIGNMENT == 0 && ledger_may_start_at(address) &&
+           ledger_find(address, allocation) && allocation->base == address &&
+           allocation->allocator != ALLOCATOR_REGISTERED && !life_is_over(&allocation->life);
 }
 
 static void end_loans(uint64_t block, uint64_t size) {

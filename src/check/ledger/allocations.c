@@ -10,6 +10,9 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#define REGION_BITS 26 /* as large as one of malloc's arenas */
+#define REGIONS 16384
+
 typedef struct AllocationRecord {
     Range range;
     Allocation allocation;
@@ -22,6 +25,17 @@ static TAILQ_HEAD(, AllocationRecord) live = TAILQ_HEAD_INITIALIZER(live);
 static AllocationRecord *dead_ring[LEDGER_MAX_DEAD];
 static uint32_t dead_ring_next;
 static atomic_uint_fast64_t endings;
+
+/* Whether an allocation has ever started in a region, by a hash of that. */
+static atomic_bool is_region_used[REGIONS];
+
+static atomic_bool *region_of(uint64_t address) {
+    return &is_region_used[(address >> REGION_BITS) % REGIONS];
+}
+
+bool ledger_may_start_at(uint64_t address) {
+    return atomic_load_explicit(region_of(address), memory_order_relaxed);
+}
 
 static RangeMap *map_of(const Allocation *allocation) {
     return allocation->pool ? &pieces : &allocations;
@@ -64,6 +78,7 @@ static AllocationRecord *insert(Allocation allocation) {
     record->allocation = allocation;
     drop_overlapping(map_of(&allocation), allocation.base, allocation.size);
     range_map_insert(map_of(&allocation), &record->range);
+    if (!allocation.pool) *region_of(allocation.base) = true;
     if (!allocation.pool) TAILQ_INSERT_TAIL(&live, record, among_live);
     return record;
 }

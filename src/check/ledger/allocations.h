@@ -56,6 +56,9 @@ void ledger_label(const Allocation *allocation, const char *label);
 /* Drops a record whose address has come to mean something else. */
 void ledger_forget(const Allocation *allocation);
 
+/* False for most addresses at which no allocation starts. It takes no lock. */
+bool ledger_may_start_at(uint64_t address);
+
 /* The allocation, live or dead, that holds the address. */
 bool ledger_find(uint64_t address, Allocation *found);
 

@@ -11,10 +11,13 @@
 #include "kir/passes/check_indices.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define EFFORT_PER_LAUNCH 4
 #define THREADS_PER_EFFORT 16384
 #define EFFORT_TO_BEGIN 100 /* what a proof takes beside the solver's steps */
+
+static uint64_t proofs; /* with a footprint, so far */
 
 static const KirSites *sites_of(const GpuKernel *kernel) {
     return program_analysis(kernel->module->program, kernel->function)->sites;
@@ -160,6 +163,7 @@ static KernelVariant *choose(GpuKernel *kernel, const KirLaunch *launch, bool wa
     pair[1] = pair[0];
     KirFootprint *found = wants_footprint ? HEAP_NEW(KirFootprint) : NULL;
     pair[0] = (Choice){hash, prove_and_choose(kernel, launch, found), found};
+    if (found) found->proof = ++proofs;
     *footprint = found;
     return pair[0].variant;
 }
@@ -168,6 +172,8 @@ static KernelVariant *choose(GpuKernel *kernel, const KirLaunch *launch, bool wa
 KernelVariant *kernel_choose(GpuKernel *kernel, const KirLaunch *launch, KirFootprint *footprint) {
     const KirFootprint *proved = NULL;
     KernelVariant *variant = choose(kernel, launch, footprint || checking(CHECK_RACES), &proved);
-    if (footprint && proved) *footprint = *proved;
+    if (footprint && proved)
+        memcpy(footprint, proved,
+               offsetof(KirFootprint, buffers) + proved->count * sizeof(KirBuffer));
     return variant->handle ? variant : NULL;
 }

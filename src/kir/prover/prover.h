@@ -54,12 +54,14 @@ typedef struct KirBuffer {
 #define KIR_MAX_BUFFERS 16
 
 typedef struct KirFootprint {
-    KirBuffer buffers[KIR_MAX_BUFFERS]; /* in rising order */
+    uint64_t proof; /* for the caller, to tell one footprint from another */
     uint32_t count;
 
     /* Global memory is also reached in ways that the buffers do not tell: through loaded pointers,
      * in called functions, by textures. `sharing` allows for that, and the ranges do not. */
     bool reads_elsewhere, writes_elsewhere;
+
+    KirBuffer buffers[KIR_MAX_BUFFERS]; /* in rising order */
 } KirFootprint;
 
 /* The part of a function that its addresses and branches depend on, which all proofs share. It

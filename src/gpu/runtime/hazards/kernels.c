@@ -5,6 +5,8 @@
 #include "kir/analysis/certainty.h"
 #include "kir/analysis/dependency.h"
 
+#define PROOFS_REMEMBERED 256
+
 /* The sites that reach the object of one of a launch's buffers. */
 typedef struct Reachers {
     const KirFunction *function;
@@ -84,12 +86,36 @@ static void find_uses(const GpuLaunch *launch, const RangeUse *work, const KirBu
     free_reachers(&reachers);
 }
 
-void kernel_add_uses(const Dispatch *dispatch, const RangeUse *work, Hazards *found) {
+/* Those of one proof, without the work that makes them. */
+typedef struct ProvedUses {
+    uint64_t proof;
+    ARRAY(RangeUse) list;
+} ProvedUses;
+
+/* Finding them takes time in proportion to the kernel, and most launches repeat an earlier one. */
+static const ProvedUses *uses_of(const Dispatch *dispatch) {
+    static ProvedUses remembered[PROOFS_REMEMBERED];
+    ProvedUses *proved = &remembered[dispatch->footprint.proof % PROOFS_REMEMBERED];
+    if (proved->proof == dispatch->footprint.proof) return proved;
+    proved->proof = dispatch->footprint.proof;
+    proved->list.count = 0;
     for (uint32_t i = 0; i < dispatch->footprint.count; i++) {
         RangeUse uses[2];
-        find_uses(dispatch->launch, work, &dispatch->footprint.buffers[i], NULL, uses);
+        find_uses(dispatch->launch, &(RangeUse){0}, &dispatch->footprint.buffers[i], NULL, uses);
         for (size_t j = 0; j < COUNT_OF(uses); j++)
-            if (uses[j].extent.size > 0) uses_add(&uses[j], found);
+            if (uses[j].extent.size > 0) ARRAY_PUSH(&proved->list, uses[j]);
+    }
+    return proved;
+}
+
+void kernel_add_uses(const Dispatch *dispatch, const RangeUse *work, Hazards *found) {
+    if (dispatch->footprint.count == 0) return;
+    const ProvedUses *proved = uses_of(dispatch);
+    for (size_t i = 0; i < proved->list.count; i++) {
+        RangeUse use = proved->list.items[i];
+        use.work = work->work;
+        use.turn = work->turn;
+        uses_add(&use, found);
     }
 }
 

@@ -74,7 +74,8 @@ Hazard uses_describe_race(const RangeUse *use, const RangeUse *rival, uint64_t m
 static const RangeUse *latest_rival(const RangeUse *use) {
     for (size_t age = 1; age <= count(); age++) {
         const RangeUse *old = &uses[(added - age) % USES_REMEMBERED];
-        if (uses_clash(use, old) && !order_latest_follows(old->turn)) return old;
+        bool is_near = extent_overlap(use->extent, old->extent).size > 0;
+        if (is_near && uses_clash(use, old) && !order_latest_follows(old->turn)) return old;
     }
     return NULL;
 }
