@@ -1,6 +1,5 @@
-"""Prints the milliseconds of a PyTorch training step whose kernels are all small."""
+"""Prints the least milliseconds of a PyTorch training step whose kernels are all small."""
 
-import statistics
 import time
 
 import torch
@@ -22,4 +21,4 @@ def step() -> float:
     return (time.perf_counter() - start) * 1000
 
 
-print("pytorch_step", statistics.median([step() for _ in range(200)][20:]))
+print("pytorch_step", min(step() for _ in range(200)))
