@@ -250,7 +250,7 @@ typedef struct Incident {
 
 /* Accesses of one shape. The incident describes the first, and each member tells how far its
  * address is from that one's, and in its lowest bits how far its site. */
-typedef struct Batch {
+typedef struct AccessBatch {
     Incident incident;
     uint64_t address; /* these three keep what judging a member changes */
     Window window;
@@ -258,7 +258,7 @@ typedef struct Batch {
     uint32_t count, next;
     uint32_t refused; /* a bit for each member */
     int32_t members[BATCH_SIZE];
-} Batch;
+} AccessBatch;
 
 #define RECORD_TEXT_SIZE 256
 

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/types.h>
+#include <xxhash.h>
 
 #define MAX_SCRIPT_FRAMES 8
 #define MAX_FRAMES_WALKED 256
@@ -22,6 +23,8 @@ IF_PRESENT void *PyGILState_GetThisThreadState(void);
 IF_PRESENT int PyCode_Addr2Line(const void *code, int byte_offset);
 IF_PRESENT ssize_t PyUnicode_GetLength(const void *string);
 IF_PRESENT uint32_t PyUnicode_ReadChar(const void *string, ssize_t index);
+IF_PRESENT const char *PyBytes_AsString(const void *bytes);
+IF_PRESENT ssize_t PyBytes_Size(const void *bytes);
 IF_PRESENT extern char PyCode_Type;
 
 /* Offsets in CPython's structs. NONE marks a member that the version lacks. */
@@ -49,7 +52,7 @@ static const PythonLayout layouts[] = {
 /* What we know of one code object. */
 typedef struct PythonCode {
     const char *file, *function; /* null if it is not the user's */
-    Map addresses;               /* by position in the bytecode */
+    Map addresses;               /* by key_of_position */
 } PythonCode;
 
 static const PythonLayout *layout;
@@ -93,12 +96,11 @@ static bool is_users_file(const char *path) {
            !starts_with(path, "<frozen ") && !starts_with(path, "<eval_with_key>");
 }
 
-/* A code object may be freed and its address used again, so its members are part of the key. */
+/* A code object may be freed and its address used again, so its names are part of the key. */
 static PythonCode *describe_code(const char *object) {
     const char *file = pointer_at(object, layout->file_name);
     const char *function = pointer_at(object, layout->function_name);
-    uint64_t key = hash_u64((uintptr_t)object) + 3 * (uintptr_t)file + 5 * (uintptr_t)function +
-                   ((uintptr_t)pointer_at(object, layout->line_table) << 16);
+    uint64_t key = hash_u64(hash_u64((uintptr_t)object) ^ (uintptr_t)file) ^ (uintptr_t)function;
     PythonCode *code = map_get(&codes, key);
     if (code) return code;
     code = HEAP_NEW(PythonCode);
@@ -125,6 +127,15 @@ static int position_of(const char *frame, const char *code) {
     return counts_instructions ? position * (int)sizeof(uint16_t) : position;
 }
 
+/* Finding a line takes time in proportion to its position, and hashing the table of lines far less.
+ * The table's address would not do, since code that is compiled anew often gets the same. */
+static uint64_t key_of_position(const char *code, int position) {
+    const char *table = pointer_at(code, layout->line_table);
+    uint64_t first_line = (uint32_t)PyCode_Addr2Line(code, -1);
+    return XXH3_64bits_withSeed(PyBytes_AsString(table), PyBytes_Size(table),
+                                first_line << 32 | (uint32_t)position);
+}
+
 /* 0 for a frame that is not the user's. */
 static uintptr_t address_of_frame(const char *frame) {
     if (layout->owner != NONE && frame[layout->owner] >= FIRST_C_OWNER) return 0;
@@ -134,13 +145,13 @@ static uintptr_t address_of_frame(const char *frame) {
     PythonCode *code = describe_code(object);
     if (!code->file) return 0;
 
-    /* Finding a line takes time in proportion to its position. */
     int position = position_of(frame, object);
-    uintptr_t address = (uintptr_t)map_get(&code->addresses, position);
+    uint64_t key = key_of_position(object, position);
+    uintptr_t address = (uintptr_t)map_get(&code->addresses, key);
     int line = address ? 0 : PyCode_Addr2Line(object, position);
     if (line <= 0) return address;
     address = trace_script_address(code->file, line, code->function);
-    map_put(&code->addresses, position, (void *)address);
+    map_put(&code->addresses, key, (void *)address);
     return address;
 }
 

@@ -207,6 +207,19 @@ def test_python_lines_skip_libraries_and_hold_in_threads(tmp_path):
     assert finding["where"]["function"] == "free_twice"
 
 
+def test_code_that_is_compiled_anew_has_its_own_lines():
+    script = """if True:
+        import ctypes
+        runtime = ctypes.CDLL("libcudart.so.13")
+        def run_cell(n):
+            text = "\\n" * n + f"runtime.cudaFree(ctypes.c_void_p({4096 * n}))"
+            exec(compile(text, "cell.py", "exec"))
+        for n in range(1, 9):
+            run_cell(n)"""
+    result = run(sys.executable, "-c", script)
+    assert [finding["where"]["line"] for finding in result.findings] == list(range(2, 10))
+
+
 def python_overflow(script, **settings):
     folders = [str(toolkit_libraries()), *os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)]
     environment = {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}

@@ -68,3 +68,18 @@ SCENARIO(offset_lands_inside_another_allocation) {
     int *marks = zeroed(32), *other = zeroed(32);
     mark<<<1, 1>>>(marks, uploaded<long>({other - marks + (fixed ? 0 : 3)}));
 }
+
+constexpr size_t kPage = 65536;
+
+__global__ void fill_rows(char *rows, size_t pitch, int last) {
+    if (blockIdx.x <= last) rows[blockIdx.x * pitch + threadIdx.x] = 1; // expect: out-of-bounds
+}
+
+SCENARIO(last_row_is_the_start_of_the_next_allocation) {
+    // severity: warning
+    char *pages = (char *)aligned_alloc(kPage, 2 * kPage), *rows;
+    EXPECT_OK(cudaHostRegister(pages, kPage, cudaHostRegisterMapped));
+    EXPECT_OK(cudaHostRegister(pages + kPage, kPage, cudaHostRegisterMapped));
+    EXPECT_OK(cudaHostGetDevicePointer(&rows, pages, 0));
+    fill_rows<<<9, 32>>>(rows, kPage / 8, fixed ? 7 : 8);
+}

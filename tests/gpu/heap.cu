@@ -85,3 +85,31 @@ SCENARIO(quarantine_takes_no_room_from_the_heap) {
     exhaust<<<1, 1>>>(counts);
     EXPECT(value_at(counts) > 0 && value_at(counts + 2) == value_at(counts));
 }
+
+struct Link {
+    long value;
+    Link *next;
+};
+
+struct Chain {
+    long length, capacity;
+    Link first; // it does not start its block, so it has no bounds
+};
+
+__global__ void make_chain(Link **head, bool frees_last) {
+    Link *last = new Link{1, nullptr};
+    Chain *chain = new Chain{3, 3, {3, new Link{2, last}}};
+    *head = &chain->first;
+    if (frees_last) delete last;
+}
+
+__global__ void add_up(Link *const *head, long *sum) {
+    for (const Link *link = *head; link; link = link->next)
+        *sum += link->value; // expect: use-after-free
+}
+
+SCENARIO(freed_link_follows_one_without_bounds) {
+    Link **head = zeroed<Link *>();
+    make_chain<<<1, 1>>>(head, !fixed);
+    add_up<<<1, 1>>>(head, zeroed<long>());
+}

@@ -66,3 +66,21 @@ SCENARIO(fault_comes_after_many_later_launches) {
     for (int i = 0; i < 17000; i++) nothing<<<1, 1, 0, busy>>>();
     *gate = fixed ? 7 : 8;
 }
+
+__global__ void fill_at(int *out, const int *index) {
+    out[*index] = 7;
+}
+
+SCENARIO(memory_outlives_its_pool) {
+    cudaMemPoolProps properties = {cudaMemAllocationTypePinned};
+    properties.location = {cudaMemLocationTypeDevice, 0};
+    cudaMemPool_t pool;
+    int *memory;
+    EXPECT_OK(cudaMemPoolCreate(&pool, &properties));
+    EXPECT_OK(cudaMallocFromPoolAsync(&memory, sizeof *memory, pool, 0));
+    EXPECT_OK(cudaMemPoolDestroy(pool));
+    fill_at<<<1, 1>>>(memory, zeroed());
+    EXPECT_OK(cudaFreeAsync(memory, 0));
+    size_t left, total;
+    EXPECT_OK(cudaMemGetInfo(&left, &total));
+}

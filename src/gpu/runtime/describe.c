@@ -182,6 +182,10 @@ bool record_is_exact_offset(const FaultRecord *record, const GpuLaunch *launch) 
     if (!site || !starts_allocation(incident->root, incident->object.window) ||
         !starts_allocation(incident->address, incident->other.window))
         return false;
+
+    /* With a gap between them, an index that just runs on fails there first. */
+    const GpuObject *own = objects_find(incident->root);
+    if (own->range.size == own->size) return false;
     const KirFunction *ssa = program_ssa(launch->kernel->module->program, (PtxFunction *)function);
     return kir_has_wide_offset(
         kir_read(&ssa->instructions[site->position], site->access.address->reg));

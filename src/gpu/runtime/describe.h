@@ -9,8 +9,8 @@
 bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelFault *fault,
                      ThreadFacts *other);
 
-/* Whether a VERDICT_STRAYED is `a + (b - a)`: a 64-bit offset led from the start of one allocation
- * exactly to the start of another. */
+/* Whether a VERDICT_STRAYED is `a + (b - a)`: a 64-bit offset led from the start of one allocation,
+ * which has a gap, exactly to the start of another. */
 bool record_is_exact_offset(const FaultRecord *record, const GpuLaunch *launch);
 
 /* Whether the access of a VERDICT_OVERFLOW was made, since other threads wait for it. */

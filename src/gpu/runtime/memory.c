@@ -252,6 +252,7 @@ cudaError_t gpu_cudaMemPoolDestroy(cudaMemPool_t pool) {
     quarantine_empty();
     TRY(cuda()->cudaMemPoolDestroy(pool));
     engine_lock();
+    objects_forget_pool(pool);
     pool_usage_reset_peak(pool);
     engine_unlock();
     return cudaSuccess;

@@ -51,6 +51,13 @@ void objects_remove_all(bool (*chosen)(const GpuObject *object, const void *by),
     }
 }
 
+void objects_forget_pool(cudaMemPool_t pool) {
+    for (Range *range = range_map_at_or_above(&objects, 0); range;
+         range = range_map_at_or_above(&objects, range->base + 1)) {
+        if (((GpuObject *)range)->pool == pool) ((GpuObject *)range)->pool = NULL;
+    }
+}
+
 void objects_mark_freed(GpuObject *object, uint64_t last_launch) {
     remove_overlaps(&pieces, object->range);
     object->last_launch = last_launch;

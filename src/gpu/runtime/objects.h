@@ -24,7 +24,7 @@ typedef struct GpuObject {
     GpuObjectKind kind;
     int device;           /* the one that can reach it, with its peers; or ANY_DEVICE */
     uint32_t context;     /* the slot of the one that it ends with */
-    cudaMemPool_t pool;   /* of a pooled object */
+    cudaMemPool_t pool;   /* of a pooled object, until that is destroyed */
     uint64_t last_launch; /* that may use it, or NOT_FREED */
     const char *name;     /* of a variable */
     const void *owner;    /* of a variable: its module's record */
@@ -44,6 +44,9 @@ GpuObject *objects_find(uint64_t address);
 /* The same if it is live. A graph's own allocation does not count: that has no record outside its
  * capture, yet lives in each run. */
 const GpuObject *objects_find_lasting(uint64_t address);
+
+/* Its objects may outlive it. */
+void objects_forget_pool(cudaMemPool_t pool);
 
 /* A pool's pieces. A new one takes the place of those that it overlaps. */
 void objects_add_piece(uint64_t base, uint64_t size);

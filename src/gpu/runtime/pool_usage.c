@@ -36,14 +36,15 @@ static void restart_peak(cudaMemPool_t pool) {
 }
 
 void pool_usage_hold(const GpuObject *object) {
+    if (!object->pool) return;
     keep_peak(object->pool)->held += object->size;
     restart_peak(object->pool);
 }
 
 void pool_usage_free(const GpuObject *object, cudaStream_t stream) {
-    keep_peak(object->pool)->held -= object->size;
+    if (object->pool) keep_peak(object->pool)->held -= object->size;
     cuda()->cudaFreeAsync(pointer_to(object->range.base), stream);
-    restart_peak(object->pool);
+    if (object->pool) restart_peak(object->pool);
 }
 
 void pool_usage_reset_peak(cudaMemPool_t pool) {

@@ -32,16 +32,17 @@ RaceSample races_sample(const GpuLaunch *launch, uint64_t table) {
 /* ---- Facts ---- */
 
 /* One side of a race. */
-typedef struct Racer {
+typedef struct RacingThread {
     const PtxInstruction *instruction;
     HazardAccess side;
-} Racer;
+} RacingThread;
 
 static uint64_t rank_in(dim3 size, uint3 at) {
     return at.x + size.x * (at.y + (uint64_t)size.y * at.z);
 }
 
-static RaceGap gap_between(const LaunchFacts *launch, const Racer *own, const Racer *rival) {
+static RaceGap gap_between(const LaunchFacts *launch, const RacingThread *own,
+                           const RacingThread *rival) {
     if (rank_in(launch->grid, own->side.thread.block) !=
         rank_in(launch->grid, rival->side.thread.block))
         return GAP_GRID_SYNC;
@@ -56,12 +57,13 @@ static RaceGap gap_between(const LaunchFacts *launch, const Racer *own, const Ra
 }
 
 /* Which came first in this run is luck, so a race is shown at the later line. */
-static bool is_shown_at_rival(const Racer *own, const Racer *rival) {
+static bool is_shown_at_rival(const RacingThread *own, const RacingThread *rival) {
     int order = compare_in_source(&own->side.thread.stack, &rival->side.thread.stack);
     return order ? order < 0 : own->instruction < rival->instruction;
 }
 
-static void describe_race(RaceFlaw flaw, const Racer *own, const Racer *rival, Hazard *hazard) {
+static void describe_race(RaceFlaw flaw, const RacingThread *own, const RacingThread *rival,
+                          Hazard *hazard) {
     const PtxInstruction *a = own->instruction, *b = rival->instruction;
     bool swaps = flaw != FLAW_STALE && is_shown_at_rival(own, rival);
     hazard->kind = flaw == FLAW_STALE ? HAZARD_STALE_LOAD : HAZARD_DATA_RACE;
@@ -107,8 +109,8 @@ static bool describe(const FaultRecord *record, const GpuLaunch *launch, Hazard 
         return false;
     ThreadFacts other = {.block = indices_of_rank(facts->grid, STAMP_PART(stamp, BLOCK)),
                          .thread = indices_of_rank(facts->block, STAMP_PART(stamp, THREAD))};
-    Racer own = {a, describe_side(launch, a, thread_of_record(record))};
-    Racer rival = {b, describe_side(launch, b, other)};
+    RacingThread own = {a, describe_side(launch, a, thread_of_record(record))};
+    RacingThread rival = {b, describe_side(launch, b, other)};
     const PtxProvenance *provenance = accesses[0].address->provenance;
     const RacePlan *plan =
         program_traits(launch->kernel->module->program, launch->kernel->function)->races;

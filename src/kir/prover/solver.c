@@ -73,7 +73,7 @@ const Fact *solver_assume(Solver *solver, const Fact *facts, Linear form) {
 
 const Fact *solver_fork(Solver *solver, const Fact *facts, Linear result, const Fact *cases[2],
                         const Linear values[2]) {
-    Fork *fork = ARENA_NEW(solver->arena, Fork);
+    FactFork *fork = ARENA_NEW(solver->arena, FactFork);
     fork->unknown = result.terms[result.count - 1].unknown;
     for (int i = 0; i < 2; i++) {
         Linear excess = linear_subtract(result, values[i]);

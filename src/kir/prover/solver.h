@@ -21,14 +21,14 @@ typedef struct Fact {
     Linear form;
     const struct Fact *earlier;
     uint32_t depth;
-    const struct Fork *fork; /* in the place of a form */
+    const struct FactFork *fork; /* in the place of a form */
 } Fact;
 
 /* An unknown that is one of two things. Each case continues the facts before the fork. */
-typedef struct Fork {
+typedef struct FactFork {
     Unknown unknown;
     const Fact *cases[2];
-} Fork;
+} FactFork;
 
 typedef struct Solver {
     Arena *arena;

@@ -87,17 +87,17 @@ static PtxOperand submit_one(Guarder *g, const KirSite *site) {
 static PtxOperand submit_many(Guarder *g, const SiteList *batch) {
     KirBuilder *b = &g->builder;
     const KirSite *first = batch->items[0];
-    g->f->incident->size = sizeof(Batch);
-    KIR_EMIT(b, "st.local.b32", in_batch(g, offsetof(Batch, count)),
+    g->f->incident->size = sizeof(AccessBatch);
+    KIR_EMIT(b, "st.local.b32", in_batch(g, offsetof(AccessBatch, count)),
              kir_number((int64_t)batch->count));
     for (size_t i = 0; i < batch->count; i++) {
         const KirSite *site = batch->items[i];
         KIR_EMIT(
-            b, "st.local.b32", in_batch(g, offsetof(Batch, members) + i * sizeof(int32_t)),
+            b, "st.local.b32", in_batch(g, offsetof(AccessBatch, members) + i * sizeof(int32_t)),
             kir_number(distance_between(first, site) * (1 << BATCH_SITE_BITS) + (site - first)));
     }
     incident_submit(b, g->f, first, "culprit_check_batch");
-    return KIR_VALUE(b, "ld.local.b32", in_batch(g, offsetof(Batch, refused)));
+    return KIR_VALUE(b, "ld.local.b32", in_batch(g, offsetof(AccessBatch, refused)));
 }
 
 /* A batch that `has_failed` its quick test is not put to it again. */
@@ -119,11 +119,7 @@ static void judge(Guarder *g, const SiteList *batch, PtxOperand verdicts, bool h
     KIR_EMIT(b, "st.local.b32", INCIDENT(g->f, shape), kir_number(shape_of(site)));
     KIR_EMIT(b, "st.local.u16", verdicts,
              batch->count == 1 ? submit_one(g, site) : submit_many(g, batch));
-    if (kir_site_looks_up(site)) {
-        WindowRegisters window = window_of_site(g, site);
-        KIR_EMIT(b, "ld.local.b64", window.low, INCIDENT(g->f, other.window.low));
-        KIR_EMIT(b, "ld.local.b64", window.high, INCIDENT(g->f, other.window.high));
-    }
+    if (kir_site_looks_up(site)) windows_take_verdict(g, site);
     kir_place(b, judged);
 }
 

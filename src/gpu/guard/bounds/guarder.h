@@ -14,6 +14,7 @@ typedef struct Guarder {
     WindowRegisters *root_windows; /* for each register that holds a root */
     size_t register_count;
     WindowRegisters last_shared, last_other;
+    bool follows_links; /* so one root's window may become another's */
 
     PtxVariables objects; /* those that this function adds to the thread's list */
     PtxVariable *object_list;
@@ -78,6 +79,7 @@ PtxOperand bulk_describe(Guarder *g, const KirSite *site);
 void windows_begin(Guarder *g);
 void windows_follow(Guarder *g, const KirInstruction *instruction);
 bool windows_has_root(const Guarder *g, PtxRegister reg);
+void windows_take_verdict(Guarder *g, const KirSite *site); /* after an exact test */
 void windows_list_objects(Guarder *g);
 WindowRegisters window_of_site(Guarder *g, const KirSite *site);
 WindowRegisters window_of_variable(KirBuilder *b, PtxVariable *variable);

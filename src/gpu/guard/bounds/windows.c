@@ -62,6 +62,41 @@ void windows_list_objects(Guarder *g) {
         list_object(g, g->objects.items[i], (int64_t)(i * sizeof(ListedObject)));
 }
 
+/* ---- Lists and trees ---- */
+
+/* A load at this offset whose result may become the value unchanged; or null. */
+static const KirInstruction *find_link(const KirValue *value, int64_t offset, unsigned depth) {
+    if (!value || depth == LONGEST_WAY_TO_LINK) return NULL;
+    const KirValues *sources = &value->inputs;
+    if (value->definer) {
+        const PtxInstruction *definer = value->definer->ptx;
+        if (definer->opcode == PTX_OP_LD)
+            return definer->operands[1].offset == offset ? value->definer : NULL;
+        if (definer->opcode != PTX_OP_MOV && definer->opcode != PTX_OP_CVTA &&
+            definer->opcode != PTX_OP_SELP)
+            return NULL;
+        sources = &value->definer->reads;
+    }
+    const KirInstruction *link = NULL;
+    for (size_t i = 0; !link && i < min_u64(sources->count, MOST_WAYS_TO_LINK); i++)
+        link = find_link(sources->items[i], offset, depth + 1);
+    return link;
+}
+
+/* The root of the node that holds the pointer, if that is a link of a list or a tree: the same
+ * member was followed twice before. The next node is then most often in the same allocation. */
+static PtxRegister find_previous_node(const Guarder *g, const KirValue *pointer) {
+    const KirInstruction *load = pointer ? pointer->definer : NULL, *earlier = load;
+    if (!load || load->ptx->opcode != PTX_OP_LD) return PTX_NO_REGISTER;
+    for (int i = 0; i < 2 && earlier; i++)
+        earlier = find_link(kir_source(earlier, 1), load->ptx->operands[1].offset, 0);
+    KIR_FOR_EACH_SITE (site, g->f->sites, load->ptx) {
+        if (earlier && site->provenance.kind == PTX_PROVENANCE_REGISTER)
+            return site->provenance.root;
+    }
+    return PTX_NO_REGISTER;
+}
+
 /* ---- The function's start ---- */
 
 static WindowRegisters empty_window(KirBuilder *b) {
@@ -83,6 +118,8 @@ static void declare_windows(Guarder *g) {
     for (PtxRegister reg = 0; reg < count; reg++) {
         if (is_root(g, reg)) g->root_windows[reg] = empty_window(&g->builder);
     }
+    for (size_t i = 0; i < g->function->values.count; i++)
+        g->follows_links |= find_previous_node(g, g->function->values.items[i]) != PTX_NO_REGISTER;
     g->last_shared = empty_window(&g->builder);
     g->last_other = empty_window(&g->builder);
 }
@@ -155,39 +192,6 @@ static void look_in_cache(Guarder *g, PtxOperand root) {
     kir_place(b, found);
 }
 
-/* A load at this offset whose result may become the value unchanged; or null. */
-static const KirInstruction *find_link(const KirValue *value, int64_t offset, unsigned depth) {
-    if (!value || depth == LONGEST_WAY_TO_LINK) return NULL;
-    const KirValues *sources = &value->inputs;
-    if (value->definer) {
-        const PtxInstruction *definer = value->definer->ptx;
-        if (definer->opcode == PTX_OP_LD)
-            return definer->operands[1].offset == offset ? value->definer : NULL;
-        if (definer->opcode != PTX_OP_MOV && definer->opcode != PTX_OP_CVTA &&
-            definer->opcode != PTX_OP_SELP)
-            return NULL;
-        sources = &value->definer->reads;
-    }
-    const KirInstruction *link = NULL;
-    for (size_t i = 0; !link && i < min_u64(sources->count, MOST_WAYS_TO_LINK); i++)
-        link = find_link(sources->items[i], offset, depth + 1);
-    return link;
-}
-
-/* The root of the node that holds the pointer, if that is a link of a list or a tree: the same
- * member was followed twice before. The next node is then most often in the same allocation. */
-static PtxRegister find_previous_node(const Guarder *g, const KirValue *pointer) {
-    const KirInstruction *load = pointer ? pointer->definer : NULL, *earlier = load;
-    if (!load || load->ptx->opcode != PTX_OP_LD) return PTX_NO_REGISTER;
-    for (int i = 0; i < 2 && earlier; i++)
-        earlier = find_link(kir_source(earlier, 1), load->ptx->operands[1].offset, 0);
-    KIR_FOR_EACH_SITE (site, g->f->sites, load->ptx) {
-        if (earlier && site->provenance.kind == PTX_PROVENANCE_REGISTER)
-            return site->provenance.root;
-    }
-    return PTX_NO_REGISTER;
-}
-
 static void set_window(Guarder *g, PtxOperand root, WindowRegisters window) {
     KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].low, window.low);
     KIR_EMIT(&g->builder, "mov.b64", g->root_windows[root.reg].high, window.high);
@@ -238,4 +242,17 @@ void windows_follow(Guarder *g, const KirInstruction *instruction) {
         follow_end(g, update, false);
         follow_end(g, update, true);
     }
+}
+
+/* Memory that we do not know gets a window too, so that it is reported once. Known objects may lie
+ * in that, so it must not be handed on. */
+void windows_take_verdict(Guarder *g, const KirSite *site) {
+    KirBuilder *b = &g->builder;
+    WindowRegisters window = window_of_site(g, site);
+    KIR_EMIT(b, "ld.local.b64", window.low, INCIDENT(g->f, other.window.low));
+    KIR_EMIT(b, "ld.local.b64", window.high, INCIDENT(g->f, other.window.high));
+    if (!g->follows_links) return;
+    PtxOperand identity = KIR_VALUE(b, "ld.local.b64", INCIDENT(g->f, other.identity));
+    PtxOperand is_unknown = KIR_VALUE(b, "setp.eq.u64", identity, kir_number(IDENTITY_NONE));
+    kir_when(is_unknown, KIR_EMIT(b, "mov.b64", window.high, kir_number(0)));
 }
