@@ -108,6 +108,7 @@ typedef struct Hazard {
 
     RaceGap gap;
     bool has_fences;      /* of a data race: the kernel has a fence somewhere */
+    bool has_flags;       /* of one on a GPU: it tests an atomic or volatile value somewhere */
     bool has_mbarriers;   /* of one: it waits for an mbarrier somewhere */
     bool is_update;       /* of one: the load is of what its thread then replaces */
     bool is_volatile;     /* of one: an access is volatile, and is no test of a flag */

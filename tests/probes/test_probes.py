@@ -23,6 +23,7 @@ UNRECORDED = (
     *("arrays.split_element", "loading.target_too_new", "sticky.after_reset."),
     *("creating.import_other_file", "creating.import_closed_file"),
     "capped.failed_in_another_stream",
+    "copies.rows_unchanged.set",  # NVIDIA's answer follows what earlier calls left on the stack
     *("filter.floats(0.600000024,0.5,", "filter.floats(0.600000024,0.69", "filter.floats(0.509"),
     *("filter.signed_bytes(0.600000024,0.69", "filter.signed_bytes(1.21"),
     *("filter.halves(1.39", "filter.halves(0.89"),

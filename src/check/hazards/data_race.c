@@ -159,7 +159,7 @@ static void help_with_race(Finding *finding, const Hazard *hazard, Language lang
         finding_help(finding, "if several threads update one element, use an atomic such as "
                               "`atomicAdd`: a separate read and write loses updates");
     if ((both_store || hazard->is_update) && is_in_one_statement(hazard)) {
-        if (hazard->gap == GAP_GRID_SYNC)
+        if (hazard->gap == GAP_GRID_SYNC || hazard->has_flags)
             finding_help(finding, "if a lock is meant to guard this, call `__threadfence()` after "
                                   "taking it and before releasing it");
         else

@@ -122,6 +122,7 @@ static bool describe(const FaultRecord *record, const GpuLaunch *launch, Hazard 
                        .size = accesses[0].size,
                        .count = 1,
                        .has_fences = plan->has_fences,
+                       .has_flags = plan->flag_reads.count > 0,
                        .has_mbarriers = plan->has_mbarriers};
     if (incident->race.flaw != FLAW_IN_FLIGHT) {
         describe_race(incident->race.flaw, &own, &rival, hazard);

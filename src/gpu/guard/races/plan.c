@@ -11,7 +11,7 @@
 typedef struct RaceSurvey {
     RacePlan plan;
     bool is_unclear, copies_are_unclear;
-    bool has_volatiles, has_called_atomics;
+    bool has_called_atomics;
     bool polls; /* it has a strong load that may be from another block */
 } RaceSurvey;
 
@@ -61,7 +61,6 @@ static void survey_function(RaceSurvey *survey, const PtxFunction *function, boo
     for (size_t i = 0; i < function->instructions.count; i++) {
         const PtxInstruction *instruction = &function->instructions.items[i];
         survey->is_unclear |= orders_unclearly(instruction, is_the_kernel);
-        survey->has_volatiles |= instruction->order == PTX_ORDER_VOLATILE;
         survey->has_called_atomics |= !is_the_kernel && instruction->opcode == PTX_OP_ATOM;
         plan->has_collectives |= (ptx_effects(instruction) & PTX_WARP_WIDE) != 0;
         plan->has_fences |= releases(instruction);
@@ -158,7 +157,7 @@ const RacePlan *race_plan(Arena *arena, const KirFunction *kernel, const PtxReac
     if (survey.copies_are_unclear) plan->copy_piece = 0;
     plan->phases = kir_find_phases(arena, kernel);
     plan->roles = ARENA_ARRAY(arena, uint8_t, count);
-    if (survey.has_volatiles) find_flag_reads(arena, kernel->ptx, plan);
+    find_flag_reads(arena, kernel->ptx, plan);
     give_roles(&survey, kernel);
 
     /* Atomics alone order nothing. */

@@ -20,8 +20,8 @@ typedef struct RacePlan {
     uint8_t *roles; /* a set of RaceRole for each instruction */
     const uint32_t *phases;
 
-    /* In a kernel with `volatile`: the strong reads through which threads may wait for each other.
-     * Only volatile accesses to other objects are stamped. */
+    /* The strong reads through which threads may wait for each other. Of volatile accesses, only
+     * those to other objects are stamped. */
     ARRAY(const PtxInstruction *) flag_reads;
 
     bool has_clocks; /* its threads may order each other through memory */
