@@ -79,7 +79,8 @@ const Settings *_Atomic settings_if_imported;
 const Settings *settings_import(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, import);
-    return settings_if_imported = &current;
+    settings_if_imported = &current;
+    return &current;
 }
 
 void settings_choose_device_by(unsigned (*choose)(void)) {
