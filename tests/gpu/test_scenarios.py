@@ -4,7 +4,14 @@ import pytest
 from harness import DEBUG, assemble_guards, build, run
 from markers import Markers
 
-SOURCES = ["gpu/cold_path.cu", "gpu/floats.cu", "gpu/heap.cu", "gpu/hopper.cu", "gpu/host.cu", "gpu/locks.cu"]
+SOURCES = [
+    "gpu/cold_path.cu",
+    "gpu/floats.cu",
+    "gpu/heap.cu",
+    "gpu/hopper.cu",
+    "gpu/host.cu",
+    "gpu/locks.cu",
+]
 SCENARIOS = [
     pytest.param(source, name, markers, id=name)
     for source in SOURCES
