@@ -1,14 +1,11 @@
 #include "protection/masks.h"
 
 #include "base/imports.h"
-#include "base/text.h"
+#include "protection/status.h"
 
 #include <glob.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* libc blocks every signal for a moment as it starts a thread. */
@@ -45,14 +42,7 @@ void masks_keep_faults_open(void) {
 }
 
 static bool blocks_faults(const char *status_path) {
-    static const char key[] = "SigBlk:";
-    FILE *status = fopen(status_path, "re");
-    if (!status) return false;
-    uint64_t blocked = 0;
-    for (char line[128]; fgets(line, sizeof line, status);)
-        if (starts_with(line, key)) blocked = strtoull(line + strlen(key), NULL, 16);
-    fclose(status);
-    return blocked >> (SIGSEGV - 1) & 1;
+    return status_number(status_path, "SigBlk:", 16) >> (SIGSEGV - 1) & 1;
 }
 
 static bool keeps_blocking_faults(const char *status_path) {

@@ -1,12 +1,10 @@
 #include "protection/step.h"
 
 #include "arch/faults.h"
+#include "protection/status.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <ucontext.h>
 
 /* One instruction may touch several pages, and faults on each. */
@@ -51,20 +49,10 @@ static void take_trap_signal(void) {
         program_action = previous;
 }
 
-static bool find_debugger(void) {
-    static const char key[] = "TracerPid:";
-    FILE *status = fopen("/proc/thread-self/status", "re");
-    if (!status) return false;
-    bool found = false;
-    for (char line[128]; fgets(line, sizeof line, status);)
-        if (strncmp(line, key, strlen(key)) == 0) found = strtol(line + strlen(key), NULL, 10) != 0;
-    fclose(status);
-    return found;
-}
-
 static bool is_debugged(void) {
     static _Thread_local enum { UNKNOWN, YES, NO } answer;
-    if (answer == UNKNOWN) answer = find_debugger() ? YES : NO;
+    if (answer == UNKNOWN)
+        answer = status_number("/proc/thread-self/status", "TracerPid:", 10) ? YES : NO;
     return answer == YES;
 }
 

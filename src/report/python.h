@@ -8,6 +8,11 @@
  * of installed packages are left out. */
 StackId python_stack(void);
 
+static inline StackId python_or_native_stack(void) {
+    StackId script = python_stack();
+    return script != STACK_NONE ? script : stack_capture();
+}
+
 /* Of a version whose stacks we can read. */
 bool python_is_running(void);
 

@@ -14,7 +14,6 @@
 #include "libraries/prototypes.h"
 #include "report/ownership.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
 

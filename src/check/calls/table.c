@@ -54,13 +54,8 @@ static bool seldom_needs_site(Entry entry) {
            entry == ENTRY_cudaThreadExchangeStreamCaptureMode;
 }
 
-static StackId find_site(void) {
-    StackId script = python_stack();
-    return script != STACK_NONE ? script : stack_capture();
-}
-
 void capture_call_site(void) {
-    call_set_site(find_site());
+    call_set_site(python_or_native_stack());
 }
 
 static StackId find_quick_site(void) {

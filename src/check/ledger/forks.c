@@ -10,8 +10,7 @@ static atomic_bool is_used;
 static _Thread_local StackId forking_at;
 
 static void before_fork(void) {
-    StackId script = python_stack();
-    forking_at = script != STACK_NONE ? script : stack_capture();
+    forking_at = python_or_native_stack();
 }
 
 static void in_child(void) {

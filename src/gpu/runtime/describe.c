@@ -211,7 +211,7 @@ bool describe_record(const FaultRecord *record, const GpuLaunch *launch, KernelF
     if (incident->verdict == VERDICT_BARRIER || incident->verdict == VERDICT_MASK)
         return describe_wait(incident, launch, fault);
     const PtxFunction *function;
-    const KirSite *site = unit_site(unit, incident->site, &function);
+    const KirSite *site = site_of(record, launch, &function);
     if (!site) return false;
     if (site->kind == SITE_ASSERT) fault->text = record->text;
     describe_frames(&fault->at.stack, function, site->instruction);

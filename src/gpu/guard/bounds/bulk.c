@@ -46,7 +46,7 @@ static CopiedBytes corner_of_box(Guarder *g, const KirSite *site) {
     const PtxOperand *coordinates = &kir_tensor_operand(site->instruction)->elements[1];
     bool is_vector = coordinates->kind == PTX_OPERAND_VECTOR;
     PtxOperand first = FACT("ld.param.b64", address), last = first;
-    PtxOperand is_clipped = KIR_VALUE(b, "mov.pred", kir_number(0));
+    PtxOperand is_clipped = never(b);
     for (uint32_t i = 0; i < (is_vector ? coordinates->count : 1); i++) {
         PtxOperand start =
             KIR_VALUE(b, "mov.b32", is_vector ? coordinates->elements[i] : *coordinates);
